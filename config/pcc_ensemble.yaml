@@ -1,0 +1,33 @@
+# The node's parameters at their defaults. Copy this file and pass it as params_file:=...
+pcc_ensemble:
+  ros__parameters:
+    # The camera's coloured PointCloud2, in metres in the camera's own frame.
+    input_topic: /camera/camera/depth/color/points
+
+    # A name in config/ensembles, or the path of your own ensemble file.
+    ensemble: default
+    # How the members' clouds become one. auto takes the ensemble file's choice.
+    #   aggregation  every point of every member
+    #   uniform      a random sample of them
+    #   performance  a sample in which better members weigh more
+    criterion: auto
+    # The most points a truss from uniform and performance.
+    points: 8192
+
+    # cpu, cuda or cuda:N. auto takes a GPU if there is one.
+    device: auto
+    # Of the networks: float32 or bfloat16. auto takes bfloat16 where the hardware has it.
+    precision: auto
+
+    crop:
+      # learned  find each truss in the scene; needs colour
+      # box      one crop, of the points between box_min and box_max
+      # none     the cloud is one truss already
+      method: learned
+      # The segmenter: a shipped name or a checkpoint's path.
+      weights: segmenter
+      # The segmenter ignores greater depths, in metres.
+      max_range: 1.3
+      # In metres in the input's frame. ROS needs a decimal point in every element.
+      box_min: [-0.15, -0.15, 0.2]
+      box_max: [0.15, 0.15, 0.7]

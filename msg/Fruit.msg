@@ -1,0 +1,11 @@
+# One tomato. Lengths are in metres.
+
+uint32 id                    # unique within its truss
+geometry_msgs/Point center
+float32 diameter             # of the sphere of equal volume
+float32 volume               # cubic metres
+float32 ripeness             # 0 is green, 1 is red
+float32 visible              # the share of its outline that the camera saw
+float32 uncertainty          # the true centre lies within this distance nine times in ten
+float32 confidence           # 0 to 1
+bool inferred                # wholly hidden, and implied by the rest of the truss

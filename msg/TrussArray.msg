@@ -1,0 +1,5 @@
+# Everything found in one cloud, with that cloud's stamp and frame.
+
+std_msgs/Header header
+Truss[] trusses              # from the camera's left to its right
+RejectedCrop[] rejected

@@ -1,0 +1,53 @@
+"""pcc-ensemble bench: the time of each stage, on simulated frames."""
+
+from __future__ import annotations
+
+import resource
+from argparse import ArgumentParser, Namespace
+from itertools import count, cycle, islice
+
+import numpy as np
+import torch
+
+from pcc_ensemble_ros.cli.options import add_settings, given_settings
+from pcc_ensemble_ros.io.camera import Camera
+from pcc_ensemble_ros.io.cloud import Cloud
+from pcc_ensemble_ros.pipeline import Pipeline
+from pcc_ensemble_ros.schema import build
+from pcc_ensemble_ros.settings import Settings
+from pcc_ensemble_ros.simulation.showcase import greenhouse_frame
+
+_CASES = (424, 240, 3), (848, 480, 1), (848, 480, 3), (848, 480, 8), (1280, 720, 3), (1920, 1080, 3)
+_STAGES = "crop", "normalise", "members", "criterion", "describe", "total"
+_SCENES = 5
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("--runs", type=int, default=100, help="timed frames a case")
+    add_settings(parser, Settings)
+    parser.set_defaults(run=run)
+
+
+def _clouds(width: int, height: int, trusses: int) -> list[Cloud]:
+    camera = Camera.centred(width, height, 430 * width / 848)
+    frames = (greenhouse_frame(seed, camera, trusses) for seed in count(100))
+    full = (frame.cloud() for frame in frames if len(frame.scene.trusses) == trusses)
+    return list(islice(full, _SCENES))
+
+
+def run(arguments: Namespace) -> None:
+    """Prints a Markdown table of medians in milliseconds."""
+    pipeline = Pipeline(build(Settings, given_settings(arguments)))
+    print(f"{pipeline.device}, {pipeline.dtype}, {torch.get_num_threads()} threads\n")
+    print("| Frame | Trusses |", " | ".join(_STAGES), "| 99th percentile |")
+    print("|---" * (len(_STAGES) + 3) + "|")
+    for width, height, trusses in _CASES:
+        clouds = _clouds(width, height, trusses)
+        for cloud in clouds:
+            pipeline(cloud)
+        timings = [pipeline(c).timing_ms for c in islice(cycle(clouds), max(arguments.runs, 1))]
+        table = np.array([[timing.get(stage, 0) for stage in _STAGES] for timing in timings])
+        cells = [f"{time:.1f}" for time in (*np.median(table, 0), np.quantile(table[:, -1], 0.99))]
+        print(f"| {width}×{height} | {trusses} |", " | ".join(cells), "|", flush=True)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    print(f"\npeak memory, with the simulator and its frames: {peak:.0f} MB")

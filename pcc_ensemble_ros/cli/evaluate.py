@@ -1,0 +1,42 @@
+"""pcc-ensemble evaluate: scores on labelled or simulated frames."""
+
+from __future__ import annotations
+
+import json
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from pcc_ensemble_ros.cli.options import add_settings, given_settings
+from pcc_ensemble_ros.evaluation.scores import score
+from pcc_ensemble_ros.evaluation.sweeps import SWEEPS, TEST_SEED, simulate
+from pcc_ensemble_ros.evaluation.truth import read_labelled_folder
+from pcc_ensemble_ros.pipeline import Pipeline
+from pcc_ensemble_ros.schema import build
+from pcc_ensemble_ros.settings import Settings
+
+
+def configure(parser: ArgumentParser) -> None:
+    source = parser.add_mutually_exclusive_group(required=True)
+    source.add_argument("--folder", type=Path, help="depth and colour images with fruits.json")
+    source.add_argument("--sweep", nargs="+", choices=SWEEPS, help="simulated conditions")
+    parser.add_argument("--only", nargs="+", metavar="NAME", help="score just these of the folder")
+    parser.add_argument("--frames", type=int, default=40, help="simulated frames a condition")
+    parser.add_argument("--seed", type=int, default=TEST_SEED, help="chooses the simulated scenes")
+    add_settings(parser, Settings)
+    parser.set_defaults(run=run)
+
+
+def run(arguments: Namespace) -> None:
+    """Prints one line of JSON for each set of frames."""
+    pipeline = Pipeline(build(Settings, given_settings(arguments)))
+    if arguments.folder:
+        sets = {arguments.folder.name: read_labelled_folder(arguments.folder, arguments.only)}
+    else:
+        sets = {
+            f"{sweep}: {name}": simulate(condition, arguments.frames, arguments.seed)
+            for sweep in arguments.sweep
+            for name, condition in SWEEPS[sweep].items()
+        }
+    for name, frames in sets.items():
+        scores = score((frame, pipeline(frame.cloud)) for frame in frames).summary()
+        print(json.dumps({"set": name, **scores}), flush=True)

@@ -1,0 +1,20 @@
+"""The pcc-ensemble command."""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser
+from collections.abc import Sequence
+
+from pcc_ensemble_ros.allocator import keep_freed_memory
+from pcc_ensemble_ros.cli import bench, complete, evaluate
+from pcc_ensemble_ros.cli.options import run_command
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    keep_freed_memory()
+    parser = ArgumentParser("pcc-ensemble", description="Complete tomato trusses, without ROS.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    complete.configure(commands.add_parser("complete", help="complete the trusses in files"))
+    evaluate.configure(commands.add_parser("evaluate", help="score labelled or simulated frames"))
+    bench.configure(commands.add_parser("bench", help="time each stage on simulated frames"))
+    return run_command(parser, argv)

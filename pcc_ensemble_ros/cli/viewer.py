@@ -1,0 +1,43 @@
+"""An Open3D window on a result."""
+
+from __future__ import annotations
+
+from types import ModuleType
+
+import numpy as np
+
+from pcc_ensemble_ros.errors import InputError
+from pcc_ensemble_ros.evaluation.picture import tinted
+from pcc_ensemble_ros.io.cloud import Cloud
+from pcc_ensemble_ros.perception.results import Result
+from pcc_ensemble_ros.perception.viewpoint import find_viewpoint
+
+
+def import_open3d() -> ModuleType:
+    try:
+        import open3d  # noqa: PLC0415 - large, and an optional extra
+    except (ImportError, OSError) as error:
+        raise InputError(
+            f"--show needs Open3D, from the package's viewer extra: {error}"
+        ) from error
+    return open3d
+
+
+def show(title: str, scene: Cloud, result: Result) -> None:
+    """Returns when the window is closed."""
+    if not len(scene):
+        return
+    open3d = import_open3d()
+    window = open3d.visualization.Visualizer()
+    if not window.create_window(title, 1280, 720):
+        raise InputError("cannot open a window, perhaps for lack of a display; use --picture")
+    layers = [(t.cloud.points, tinted(t.cloud, t.observed)) for t in result.trusses]
+    for index, (points, colours) in enumerate([*layers, (scene.points, scene.painted())]):
+        geometry = open3d.geometry.PointCloud(open3d.utility.Vector3dVector(points.astype(float)))
+        geometry.colors = open3d.utility.Vector3dVector(colours / 255)
+        window.add_geometry(geometry, reset_bounding_box=index < max(len(layers), 1))
+    _, down, forward = find_viewpoint(scene.points, camera_needed=False).axes.astype(np.float64)
+    window.get_view_control().set_front(-forward)
+    window.get_view_control().set_up(-down)
+    window.run()
+    window.destroy_window()

@@ -1,0 +1,1 @@
+"""Members and the criteria that combine them."""

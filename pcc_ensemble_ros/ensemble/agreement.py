@@ -1,0 +1,65 @@
+"""The fruits and stem on which the members agree, and how far they disagree."""
+
+from __future__ import annotations
+
+from typing import NamedTuple, TypeVar
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from pcc_ensemble_ros.networks.interface import ACCEPTED, Completion, Fruits, Stem
+from pcc_ensemble_ros.networks.trussnet import CELL
+from pcc_ensemble_ros.ops.cluster_votes import cluster_votes, pool_votes
+
+FRUIT_SLOTS, STEM_SLOTS = 48, 96
+_PIECES_A_NODE = 3.0  # that one member gives for a stretch of stem as long as a node
+Parts = TypeVar("Parts", Fruits, Stem)
+
+
+class Agreement(NamedTuple):
+    """A row for each crop. An `error` here includes the members' disagreement."""
+
+    fruits: Fruits
+    stem: Stem
+    points: Tensor  # (B, members, P, 3), as the members gave them
+    parts: Tensor  # (B, members, P) agreed fruit, or FRUIT_SLOTS + node of stem, or -1
+
+
+def _merge(parts: Parts, reaches: Tensor, slots: int, members: int) -> tuple[Parts, Tensor]:
+    """Average the members' matching parts. Also returns where each went, `slots` for nowhere."""
+    pooled: list[Tensor] = [
+        value.reshape(len(value) // members, members * value.shape[1], -1) for value in parts
+    ]
+    centres, confidence = pooled[0], pooled[-1][..., 0]
+    priority = confidence * (confidence > 0.1)
+    flattened = centres * centres.new_tensor([1, 1, 0.6])
+    clusters = cluster_votes(flattened, reaches.reshape_as(priority), priority, slots)
+    extra: list[Tensor] = [centres.square().sum(-1, keepdim=True), torch.ones_like(pooled[-1])]
+    sums = pool_votes(torch.cat([*pooled, *extra], dim=-1), confidence, clusters, slots)
+    total = sums[..., -1]
+    means = sums / total.clamp_min(1e-9)[..., None]
+    widths = [value.shape[-1] for value in pooled]
+    merged = type(parts)(*(mean.squeeze(-1) for mean in means[..., :-2].split(widths, dim=-1)))
+    variance = (means[..., -2] - merged.centres.square().sum(-1)).clamp_min(0)
+    error = (merged.error**2 + variance).sqrt()
+    return merged._replace(error=error, confidence=total / members), clusters
+
+
+def agree(completion: Completion, members: int) -> Agreement:
+    fruits, to_fruit = _merge(
+        completion.fruits, 0.6 * completion.fruits.radii, FRUIT_SLOTS, members
+    )
+    reaches = torch.full_like(completion.stem.radii, 1.3 * CELL)
+    stem, to_node = _merge(completion.stem, reaches, STEM_SLOTS, members)
+    fruits = fruits._replace(confidence=fruits.confidence.clamp_max(1))
+    stem = stem._replace(
+        directions=F.normalize(stem.directions, dim=-1),
+        confidence=(stem.confidence * (2 * ACCEPTED / _PIECES_A_NODE)).clamp_max(1),
+    )
+    rows = len(completion.parts)
+    to_fruit = torch.where(to_fruit < FRUIT_SLOTS, to_fruit, -1).view(rows, -1)
+    to_node = torch.where(to_node < STEM_SLOTS, to_node + FRUIT_SLOTS, -1).view(rows, -1)
+    table = F.pad(torch.cat([to_fruit, to_node], dim=1), (1, 0), value=-1)
+    parts = table.gather(1, completion.parts + 1).unflatten(0, (-1, members))
+    return Agreement(fruits, stem, completion.points.unflatten(0, (-1, members)), parts)

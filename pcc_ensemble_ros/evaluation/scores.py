@@ -1,0 +1,139 @@
+"""Scores results against the truth. docs/accuracy.md defines each score."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial import KDTree
+
+from pcc_ensemble_ros.evaluation.truth import LabelledFrame, TrueTruss
+from pcc_ensemble_ros.perception.results import Fruit, Result, Truss
+
+COUNTED_FROM = 0.25  # visible share
+_CLOSE = 0.005
+_FAR_FROM_SIGHT = 0.008
+_MEDIANS = "centre_mm", "diameter_mm", "cut_mm", "stem_mm", "ripeness_error", "visible_error"
+_TOTALS = "fruits", "trusses_reported", "inferred_fruits"
+
+
+def match(reported: list[Fruit], centres: np.ndarray, diameters: np.ndarray) -> dict[int, int]:
+    """Reported to true index, one to one, for centres that lie within the true radius."""
+    found = np.array([fruit.center for fruit in reported]).reshape(-1, 1, 3)
+    distances = np.linalg.norm(found - centres.reshape(-1, 3), axis=-1)
+    within = distances < diameters / 2
+    pairs = zip(*linear_sum_assignment(np.where(within, distances, 1e3)), strict=True)
+    return {int(row): int(column) for row, column in pairs if within[row, column]}
+
+
+def nearest(points: np.ndarray, others: np.ndarray) -> np.ndarray:
+    return KDTree(others).query(points)[0]
+
+
+class Scorer:
+    """Collects one sample for each fruit or truss, over any number of frames."""
+
+    def __init__(self) -> None:
+        self.samples: defaultdict[str, list[float]] = defaultdict(list)
+
+    def _note(self, **values: float) -> None:
+        for name, value in values.items():
+            self.samples[name].append(float(value))
+
+    def add(self, frame: LabelledFrame, result: Result) -> None:
+        true = [(t, f) for t, truss in enumerate(frame.trusses) for f in range(len(truss.centres))]
+        centres = np.array([frame.trusses[t].centres[f] for t, f in true])
+        diameters = np.array([frame.trusses[t].diameters[f] for t, f in true])
+        visible = np.array([frame.trusses[t].visible[f] for t, f in true])
+        everything = [
+            (r, fruit) for r, truss in enumerate(result.trusses) for fruit in truss.fruits
+        ]
+        seen = [(r, fruit) for r, fruit in everything if not fruit.inferred]
+        matches = match([fruit for _, fruit in seen], centres, diameters)
+        counted = np.flatnonzero(visible >= COUNTED_FROM)
+        self._note(fruits=len(counted), trusses_reported=len(result.trusses))
+        self.samples["recall"] += [index in matches.values() for index in counted]
+        self.samples["precision"] += [index in matches for index in range(len(seen))]
+
+        links: Counter[tuple[int, int]] = Counter()
+        for found, index in matches.items():
+            (reported, fruit), (truss, within) = seen[found], true[index]
+            links[truss, reported] += 1
+            self._add_fruit(fruit, frame.trusses[truss], within)
+
+        free = [index for index in range(len(true)) if index not in matches.values()]
+        inferred = [fruit for _, fruit in everything if fruit.inferred]
+        right = match(inferred, centres[free], diameters[free])
+        self._note(inferred_fruits=len(inferred))
+        self.samples["inferred_right"] += [index in right for index in range(len(inferred))]
+
+        for index, truth in enumerate(frame.trusses):
+            holders = Counter({r: count for (t, r), count in links.items() if t == index})
+            if not holders and truth.visible.max() < COUNTED_FROM:
+                continue
+            mixed = any(t != index and r in holders for t, r in links)
+            self._note(grouped=len(holders) == 1 and not mixed)
+            if holders:
+                self._add_truss(result.trusses[holders.most_common(1)[0][0]], truth, frame)
+            elif truth.surface is not None:
+                self._note(f5=0)
+
+    def _add_fruit(self, fruit: Fruit, truth: TrueTruss, index: int) -> None:
+        miss = float(np.linalg.norm(fruit.center - truth.centres[index]))
+        self._note(
+            centre_mm=1e3 * miss,
+            diameter_mm=1e3 * abs(fruit.diameter - truth.diameters[index]),
+            within_bound=miss <= fruit.uncertainty,
+            miss_over_bound=miss / fruit.uncertainty,
+        )
+        if truth.ripeness is not None:
+            self._note(
+                ripeness_error=abs(fruit.ripeness - truth.ripeness[index]),
+                visible_error=abs(fruit.visible - truth.visible[index]),
+            )
+
+    def _add_truss(self, truss: Truss, truth: TrueTruss, frame: LabelledFrame) -> None:
+        self._note(cut_valid=truss.cut.valid)
+        if truth.peduncle is not None and truss.cut.valid:
+            miss = nearest(truss.cut.pose.position[None], truth.peduncle)[0]
+            self._note(cut_mm=1e3 * miss, cut_within_5mm=miss < _CLOSE)
+        if truth.stem is not None and len(truss.stem):
+            self._note(stem_mm=1e3 * nearest(truss.stem, truth.stem).mean())
+        if truth.surface is None:
+            return
+        off, uncovered = (
+            nearest(truss.cloud.points, truth.surface),
+            nearest(truth.surface, truss.cloud.points),
+        )
+        on_surface, covered = (off < _CLOSE).mean(), (uncovered < _CLOSE).mean()
+        self._note(
+            surface_mm=1e3 * (off.mean() + uncovered.mean()) / 2,
+            f5=2 * on_surface * covered / max(on_surface + covered, 1e-12),
+            on_surface=on_surface,
+        )
+        points = frame.cloud.points
+        low, high = truth.surface.min(0) - _FAR_FROM_SIGHT, truth.surface.max(0) + _FAR_FROM_SIGHT
+        nearby = points[((points > low) & (points < high)).all(1)]
+        unseen = nearest(truth.surface, nearby) > _FAR_FROM_SIGHT
+        if unseen.any():
+            self._note(hidden_coverage=(uncovered[unseen] < _CLOSE).mean())
+
+    def summary(self) -> dict[str, float]:
+        """Errors are medians, counts are totals, and the rest are means."""
+        scores = {}
+        for name, values in self.samples.items():
+            if values and name != "miss_over_bound":
+                if name in _TOTALS:
+                    scores[name] = sum(values)
+                else:
+                    scores[name] = float(np.median(values) if name in _MEDIANS else np.mean(values))
+        return {name: round(value, 4) for name, value in scores.items()}
+
+
+def score(pairs: Iterable[tuple[LabelledFrame, Result]]) -> Scorer:
+    scorer = Scorer()
+    for frame, result in pairs:
+        scorer.add(frame, result)
+    return scorer

@@ -1,0 +1,65 @@
+"""Simulated test scenes, with one condition varied at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from pcc_ensemble_ros.evaluation.truth import LabelledFrame, label_simulated
+from pcc_ensemble_ros.io.camera import Camera
+from pcc_ensemble_ros.simulation.frames import DEFAULT_CAMERA, field_frame
+from pcc_ensemble_ros.simulation.scenes import Layout
+
+# Training data takes seeds under 1000; each of these streams serves one purpose.
+VALIDATION_SEED, CALIBRATION_SEED, TEST_SEED = 1000, 2000, 3000
+
+
+@dataclass(frozen=True)
+class Condition:
+    """`layout` None draws the whole field preset; otherwise only what it names is fixed."""
+
+    layout: dict[str, float] | None = field(default_factory=dict)
+    camera: Camera = DEFAULT_CAMERA
+    shuffled: bool = False
+
+
+def _resolution(width: int, height: int) -> Condition:
+    return Condition(camera=Camera.centred(width, height, DEFAULT_CAMERA.fx * width / 848))
+
+
+_RESOLUTIONS = (424, 240), (848, 480), (1280, 720), (1920, 1080)
+SWEEPS: dict[str, dict[str, Condition]] = {
+    "field": {"all": Condition(layout=None)},
+    "distance": {f"{d} m": Condition({"distance": d}) for d in (0.2, 0.35, 0.5, 0.75, 1.0)},
+    "resolution": {f"{w}x{h}": _resolution(w, h) for w, h in _RESOLUTIONS},
+    "roll": {f"{a} deg": Condition({"roll": np.radians(a)}) for a in (45, 90, 180)},
+    "tilt": {f"{a} deg": Condition({"tilt": np.radians(a)}) for a in (-45, 25, 45)},
+    "order": {"shuffled": Condition(shuffled=True)},
+    "occlusion": {
+        f"{n} leaves": Condition({"hanging": True, "occluders": n}) for n in (0, 1, 2, 4)
+    },
+    "barren": {
+        "foliage": Condition({"hanging": True, "trusses": 0}),
+        "packaging": Condition({"hanging": False, "trusses": 0, "products": 8}),
+    },
+}
+
+
+def simulate(
+    condition: Condition, count: int, seed: int, surfaces: bool = True
+) -> Iterator[LabelledFrame]:
+    """Unless fixed: two trusses at 0.5 m, in turn hanging and lying, fair to poor depth."""
+    for index in range(count):
+        rng, layout = np.random.default_rng([seed, index]), None
+        if condition.layout is not None:
+            hanging = index % 2 == 0
+            usual = Layout(
+                hanging, 2, occluders=hanging, fault_severity=(0.05, 0.3, 0.8)[index % 3]
+            )
+            layout = replace(usual, **condition.layout)  # type: ignore[arg-type]
+        frame = label_simulated(str(index), field_frame(rng, condition.camera, layout), surfaces)
+        if condition.shuffled:
+            frame = replace(frame, cloud=frame.cloud.take(rng.permutation(len(frame.cloud))))
+        yield frame

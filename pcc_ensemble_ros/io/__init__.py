@@ -1,0 +1,1 @@
+"""Clouds and the bytes and files that they come in."""

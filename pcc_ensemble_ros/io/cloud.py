@@ -1,0 +1,68 @@
+"""The coloured cloud that every reader returns and the pipeline takes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pcc_ensemble_ros.errors import InputError
+
+NO_COLOUR = 102  # the grey that the networks read as zero
+
+
+@dataclass(frozen=True)
+class Cloud:
+    """Measured points in metres, in the frame of the camera that saw them.
+
+    Build one from raw arrays with `Cloud.from_arrays`, which drops the unmeasured points.
+    """
+
+    points: np.ndarray  # (N, 3) float32, finite
+    colours: np.ndarray | None = None  # (N, 3) uint8 RGB
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def painted(self) -> np.ndarray:
+        """The colours, or grey for a cloud that has none."""
+        return (
+            np.full(self.points.shape, NO_COLOUR, np.uint8)
+            if self.colours is None
+            else self.colours
+        )
+
+    def take(self, indices: np.ndarray) -> Cloud:
+        colours = None if self.colours is None else self.colours.take(indices, axis=0)
+        return Cloud(self.points.take(indices, axis=0), colours)
+
+    @classmethod
+    def from_arrays(cls, points: np.ndarray, colours: np.ndarray | None = None) -> Cloud:
+        """Take (..., 3) points and colours. Colours are 8-bit, 16-bit, or floats from 0 to 1."""
+        if points.shape[-1:] != (3,):
+            raise InputError(f"points must have shape (..., 3), not {points.shape}")
+        if colours is not None and colours.shape != points.shape:
+            raise InputError(f"colours have shape {colours.shape} but points {points.shape}")
+        points = np.ascontiguousarray(points, np.float32).reshape(-1, 3)
+        x, y, z = points.T
+        with np.errstate(invalid="ignore", over="ignore"):
+            size = np.abs(x) + np.abs(y) + np.abs(z)
+        # Drivers mark a missing measurement with NaN, an infinity or the origin.
+        measured = (size > 0) & (size < np.inf)
+        if colours is None:
+            return cls(points.compress(measured, axis=0))
+        colours = colours.reshape(-1, 3).compress(measured, axis=0)
+        return cls(points.compress(measured, axis=0), _eight_bit(colours))
+
+
+def _eight_bit(colours: np.ndarray) -> np.ndarray:
+    if colours.dtype == np.uint8:
+        return colours
+    brightest = colours.max(initial=0)
+    if not (colours.min(initial=0) >= 0 and brightest <= 65535):
+        raise InputError("colours must lie from 0 to 1, 255 or 65535")
+    if brightest <= 1 and colours.dtype.kind == "f":
+        white = 1
+    else:
+        white = 255 if brightest <= 255 else 65535
+    return np.rint(colours * (255 / white)).astype(np.uint8)

@@ -1,0 +1,76 @@
+"""A network's weights and description, in one safetensors file."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+from torch import Tensor, nn
+
+from pcc_ensemble_ros.errors import InputError
+from pcc_ensemble_ros.io.atomic import replacing
+from pcc_ensemble_ros.networks.registry import NETWORKS
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Description:
+    network: str
+    sizes: dict[str, Any]  # the network's constructor arguments
+    normalisation: str  # "view" for a member's frame, "metres" for the cropper
+    seed: int
+    strategy: str  # "random_initialisation" or "fine_tuning"
+    steps: int
+    training_chamfer: float | None  # metres; both unsquared one-way means, averaged
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    description: Description
+    weights: dict[str, Tensor]
+
+    def build(self) -> nn.Module:
+        """The float32 network. It has no use for gradients until a trainer asks for them."""
+        network = NETWORKS[self.description.network](**self.description.sizes)
+        network.load_state_dict(self.weights)
+        return network.requires_grad_(False).eval()
+
+    def save(self, path: Path) -> None:
+        halves = {name: w.to("cpu", torch.float16).contiguous() for name, w in self.weights.items()}
+        metadata = {
+            "format_version": str(FORMAT_VERSION),
+            "description": json.dumps(asdict(self.description)),
+        }
+        with replacing(path) as scratch:
+            scratch.write_bytes(save(halves, metadata))
+
+    @classmethod
+    def load(cls, path: Path) -> Checkpoint:
+        if not path.is_file():
+            raise InputError(f"the weights {path} do not exist")
+        try:
+            with safe_open(path, "pt") as file:
+                metadata, names = file.metadata() or {}, file.keys()
+                weights = {name: file.get_tensor(name) for name in names}
+            version = int(metadata["format_version"])
+        except (SafetensorError, KeyError, ValueError) as error:
+            raise InputError(
+                f"{path} is damaged or is not one of our checkpoints: {error}"
+            ) from error
+        if version > FORMAT_VERSION:
+            raise InputError(f"{path} has the newer format {version}; upgrade pcc_ensemble_ros")
+        try:
+            checkpoint = cls(Description(**json.loads(metadata["description"])), weights)
+            checkpoint.build()
+        except (KeyError, TypeError, ValueError, RuntimeError) as error:
+            cause = " ".join(str(error).split())[:200]
+            raise InputError(f"{path} holds no network that this release knows: {cause}") from error
+        if not all(weight.isfinite().all() for weight in weights.values()):
+            raise InputError(f"{path} is damaged: some weights are not finite")
+        return checkpoint

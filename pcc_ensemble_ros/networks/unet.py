@@ -1,0 +1,81 @@
+"""A small U-Net that can run several sets of weights in one pass."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+STRIDE = 4
+
+
+class Conv(nn.Module):
+    """A convolution whose weight is a matrix: channels-last for free, and fit for Muon.
+
+    With the weights of several members stacked by rows, it is a grouped convolution.
+    """
+
+    def __init__(
+        self, inputs: int, outputs: int, kernel: int = 3, stride: int = 1, gain: float = 1.4
+    ) -> None:
+        super().__init__()
+        self.inputs, self.kernel, self.stride = inputs, kernel, stride
+        fan_in = kernel * kernel * inputs
+        self.weight = nn.Parameter(torch.randn(outputs, fan_in) * gain / fan_in**0.5)
+        self.bias = nn.Parameter(torch.zeros(outputs))
+
+    def forward(self, x: Tensor) -> Tensor:
+        weight = self.weight.view(-1, self.kernel, self.kernel, self.inputs).permute(0, 3, 1, 2)
+        padding, groups = (self.kernel - 1) // 2, x.shape[1] // self.inputs
+        return F.conv2d(x, weight, self.bias, self.stride, padding, groups=groups)
+
+
+class Residual(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.conv = Conv(width, width, gain=0.5)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.conv(x).add_(x).relu_()
+
+
+class UNet(nn.Module):
+    """(B, inputs, H, W) to (B, members * outputs, H / STRIDE, W / STRIDE).
+
+    `widths` start at stride 2 and double it. There is no normalisation and skips are added, so
+    members never mix and nothing is left to fold away at run time.
+    """
+
+    def __init__(self, inputs: int, outputs: int, widths: Sequence[int]) -> None:
+        super().__init__()
+        self.entry = Conv(inputs, widths[0], kernel=4, stride=2)
+        self.down = nn.ModuleList(
+            nn.Sequential(
+                Conv(narrow, wide, stride=2),
+                nn.ReLU(inplace=True),
+                *(Residual(wide) for _ in range(1 if level == 0 else 2)),
+            )
+            for level, (narrow, wide) in enumerate(pairwise(widths))
+        )
+        rising = list(pairwise(widths[:0:-1]))
+        self.narrow = nn.ModuleList(Conv(wide, narrow, 1, gain=0.7) for wide, narrow in rising)
+        self.up = nn.ModuleList(Residual(narrow) for _, narrow in rising)
+        self.head = nn.Sequential(
+            Residual(widths[1]),
+            Conv(widths[1], 2 * widths[1], 1),
+            nn.ReLU(inplace=True),
+            Conv(2 * widths[1], outputs, 1, gain=0.1),
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = self.entry(x.to(self.entry.weight.dtype)).relu_()
+        skips = []
+        for level in self.down:
+            x = level(x)
+            skips.append(x)
+        for narrow, up, skip in zip(self.narrow, self.up, skips[-2::-1], strict=True):
+            x = up(F.interpolate(narrow(x), skip.shape[2:]).add_(skip))
+        return self.head(x)

@@ -1,0 +1,1 @@
+"""Tensor operations, one a file, on CPU and GPU."""

@@ -1,0 +1,65 @@
+"""Greedy clustering of votes for the centres of spheres."""
+
+from __future__ import annotations
+
+import numpy as np
+import torch
+from numba import njit
+from torch import Tensor
+
+
+def cluster_votes(centres: Tensor, reaches: Tensor, priorities: Tensor, most: int) -> Tensor:
+    """(B, V) cluster of each vote, or `most` for a vote left over.
+
+    The free vote of highest priority claims all free votes within its reach, `most` times over.
+    `centres` is (B, V, 3), the others (B, V). Votes of priority 0 never join.
+    """
+    if not centres.is_cpu:
+        return cluster_votes_plain(centres, reaches, priorities, most)
+    arrays = (t.contiguous().numpy() for t in (centres, reaches, priorities))
+    return torch.from_numpy(_cluster(*arrays, most))
+
+
+def pool_votes(values: Tensor, weights: Tensor, clusters: Tensor, most: int) -> Tensor:
+    """(B, most, C) weighted sums of (B, V, C) values over each cluster."""
+    sums = values.new_zeros(len(values) * (most + 1), values.shape[-1])
+    rows = clusters + torch.arange(len(values), device=values.device)[:, None] * (most + 1)
+    sums.index_add_(0, rows.flatten(), (values * weights[..., None]).flatten(0, 1))
+    return sums.view(len(values), most + 1, -1)[:, :most]
+
+
+def cluster_votes_plain(centres: Tensor, reaches: Tensor, priorities: Tensor, most: int) -> Tensor:
+    clusters = torch.full_like(priorities, most, dtype=torch.int64)
+    batch = torch.arange(len(centres), device=centres.device)
+    for cluster in range(most):
+        seed = priorities.argmax(1)
+        distances = (centres - centres[batch, seed, None]).square().sum(-1)
+        claimed = (priorities > 0) & (distances <= reaches[batch, seed, None] ** 2)
+        clusters = torch.where(claimed, cluster, clusters)
+        priorities = priorities * ~claimed
+    return clusters
+
+
+@njit(cache=True, nogil=True)
+def _cluster(
+    centres: np.ndarray, reaches: np.ndarray, priorities: np.ndarray, most: int
+) -> np.ndarray:
+    clusters = np.full(priorities.shape, most, np.int64)
+    for b in range(len(centres)):
+        free = np.flatnonzero(priorities[b] > 0)
+        for cluster in range(most):
+            if len(free) == 0:
+                break
+            seed = free[priorities[b][free].argmax()]
+            left = 0
+            for vote in free:
+                distance = np.float32(0)
+                for axis in range(3):
+                    distance += (centres[b, vote, axis] - centres[b, seed, axis]) ** 2
+                if distance <= reaches[b, seed] ** 2:
+                    clusters[b, vote] = cluster
+                else:
+                    free[left] = vote
+                    left += 1
+            free = free[:left]
+    return clusters

@@ -1,0 +1,47 @@
+"""How densely a cloud's rays lie, which an unorganised cloud does not state."""
+
+from __future__ import annotations
+
+import numpy as np
+import torch
+from numba import njit
+from torch import Tensor
+
+from pcc_ensemble_ros.ops.rasterize import NEAREST_DEPTH
+
+WIDEST_TANGENT = 2
+BINS_PER_TANGENT = 32
+_SIDE = 2 * WIDEST_TANGENT * BINS_PER_TANGENT
+
+
+def ray_counts(points: Tensor) -> Tensor:
+    """A square histogram of (N, 3) points over y / z (rows) and x / z."""
+    if points.is_cpu:
+        return torch.from_numpy(_count(points.contiguous().numpy()))
+    return ray_counts_plain(points)
+
+
+def ray_spacing(counts: Tensor) -> Tensor:
+    """The tangent between neighbouring rays, judged by the bin in which a typical point lies."""
+    ordered = counts[counts > 0].sort().values
+    running = ordered.cumsum(0)
+    return ordered[torch.searchsorted(running, running[-1] // 2)].rsqrt() / BINS_PER_TANGENT
+
+
+def ray_counts_plain(points: Tensor) -> Tensor:
+    bins = (points[:, :2] / points[:, 2:] + WIDEST_TANGENT) * BINS_PER_TANGENT
+    inside = ((bins >= 0) & (bins < _SIDE)).all(1) & (points[:, 2] > NEAREST_DEPTH)
+    columns, rows = bins[inside].long().unbind(1)
+    return torch.bincount(rows * _SIDE + columns, minlength=_SIDE**2).view(_SIDE, _SIDE)
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _count(points: np.ndarray) -> np.ndarray:
+    counts = np.zeros((_SIDE, _SIDE), np.int64)
+    edge, bins = np.float32(WIDEST_TANGENT), np.float32(BINS_PER_TANGENT)
+    for i in range(len(points)):
+        column = (points[i, 0] / points[i, 2] + edge) * bins
+        row = (points[i, 1] / points[i, 2] + edge) * bins
+        if 0 <= column < _SIDE and 0 <= row < _SIDE and points[i, 2] > NEAREST_DEPTH:
+            counts[np.uint32(row), np.uint32(column)] += 1
+    return counts

@@ -1,0 +1,1 @@
+"""Cropping, normalising, and reading fruit and stem from a completion."""

@@ -1,0 +1,76 @@
+"""What the pipeline finds. Lengths are in metres and positions in the input's frame."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from pcc_ensemble_ros.io.cloud import Cloud
+
+
+@dataclass(frozen=True)
+class Pose:
+    position: np.ndarray  # (3,)
+    orientation: np.ndarray  # (4,) quaternion x, y, z, w
+
+
+@dataclass(frozen=True)
+class Fruit:
+    center: np.ndarray  # (3,)
+    diameter: float  # of the sphere of equal volume
+    ripeness: float  # 0 is green, 1 is red
+    visible: float  # the share of its outline that the camera saw
+    uncertainty: float  # the true centre lies within this distance nine times in ten
+    confidence: float
+    inferred: bool  # wholly hidden, and implied by the rest of the truss
+
+    @property
+    def volume(self) -> float:
+        return math.pi / 6 * self.diameter**3
+
+
+@dataclass(frozen=True)
+class Cut:
+    """On the peduncle: x runs along it towards the plant, and z is the way to approach."""
+
+    pose: Pose
+    valid: bool  # false when the peduncle was not seen; the pose is then only a guess
+
+
+@dataclass(frozen=True)
+class Truss:
+    cloud: Cloud  # the completed surface
+    observed: np.ndarray  # (N,) whether the camera measured the surface at that point
+    uncertainty: np.ndarray  # (N,)
+    crop: Cloud  # the measured points that it was completed from
+    fruits: list[Fruit]
+    pose: Pose  # of its box: x runs from base to tip, z away from the camera
+    size: np.ndarray  # (3,) of its box
+    confidence: float
+    stem: np.ndarray  # (M, 3) a line from base to tip; empty if none was found
+    cut: Cut
+
+
+@dataclass(frozen=True)
+class Rejection:
+    """A crop that was not completed."""
+
+    crop: Cloud
+    reason: str
+
+    @property
+    def center(self) -> np.ndarray:
+        return self.crop.points.mean(0)
+
+
+@dataclass(frozen=True)
+class Result:
+    trusses: list[Truss] = field(default_factory=list)  # from the camera's left to its right
+    rejected: list[Rejection] = field(default_factory=list)
+    timing_ms: dict[str, float] = field(default_factory=dict)  # each stage, and "total"
+
+    def summary(self) -> str:
+        fruits = sum(len(truss.fruits) for truss in self.trusses)
+        return f"trusses {len(self.trusses)}, fruits {fruits}, rejected crops {len(self.rejected)}"

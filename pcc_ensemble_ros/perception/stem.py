@@ -1,0 +1,72 @@
+"""The stem as a line, and where to cut it."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse.csgraph import dijkstra, minimum_spanning_tree
+from scipy.spatial.transform import Rotation
+
+from pcc_ensemble_ros.perception.results import Cut, Pose
+
+_LONGEST_GAP = 0.06  # metres that the line may jump between nodes
+_SEEN_PEDUNCLE = 0.55
+_LOOSEST_CUT = 0.008  # metres of expected error
+
+
+class StemNodes(NamedTuple):
+    """The accepted nodes of one truss, in metres."""
+
+    centres: np.ndarray
+    directions: np.ndarray
+    main: np.ndarray
+    peduncle: np.ndarray
+    visible: np.ndarray
+    error: np.ndarray
+
+
+def axes_along(x: np.ndarray, towards_z: np.ndarray) -> np.ndarray:
+    """A rotation whose first column is `x` and whose third leans towards `towards_z`."""
+    x = x / np.linalg.norm(x)
+    y = np.cross(towards_z, x)
+    if np.linalg.norm(y) < 1e-6:
+        y = np.cross(np.eye(3)[np.abs(x).argmin()], x)
+    y /= np.linalg.norm(y)
+    return np.column_stack([x, y, np.cross(x, y)])
+
+
+def pose_of(position: np.ndarray, axes: np.ndarray) -> Pose:
+    return Pose(position, Rotation.from_matrix(axes).as_quat())
+
+
+def trace_stem(nodes: StemNodes) -> np.ndarray:
+    """(M, 3) from the base to the farthest tip; of a fork, that is the longer arm."""
+    main = nodes.main > 0.5
+    centres, peduncle = nodes.centres[main], nodes.peduncle[main]
+    if len(centres) < 2:
+        return np.zeros((0, 3))
+    at_base = peduncle > 0.5 if peduncle.max() > 0.5 else np.ones(len(centres), bool)
+    heights = centres @ nodes.directions[main][at_base].sum(0)
+    gaps = np.linalg.norm(centres[:, None] - centres, axis=-1)
+    tree = minimum_spanning_tree(gaps * (gaps < _LONGEST_GAP))
+    base = np.where(at_base, heights, -np.inf).argmax()
+    lengths, previous = dijkstra(tree, directed=False, indices=base, return_predecessors=True)
+    path = [np.where(np.isfinite(lengths), lengths, 0).argmax()]
+    while previous[path[-1]] >= 0:
+        path.append(previous[path[-1]])
+    return centres[path[::-1]] if len(path) > 1 else np.zeros((0, 3))
+
+
+def find_cut(nodes: StemNodes, ray: np.ndarray, guess: Pose) -> Cut:
+    """The middle of the peduncle's visible stretch, approached along the camera's `ray`."""
+    seen = (np.minimum(nodes.peduncle, nodes.visible) > _SEEN_PEDUNCLE) & (
+        nodes.error < _LOOSEST_CUT
+    )
+    if not seen.any():
+        return Cut(guess, valid=False)
+    centres = nodes.centres[seen]
+    middle = np.average(centres, 0, nodes.peduncle[seen] / nodes.error[seen])
+    chosen = np.linalg.norm(centres - middle, axis=1).argmin()
+    axes = axes_along(nodes.directions[seen][chosen], ray)
+    return Cut(pose_of(centres[chosen], axes), valid=True)

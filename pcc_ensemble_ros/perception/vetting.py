@@ -1,0 +1,46 @@
+"""Decides which of the agreed fruits and points to report."""
+
+from __future__ import annotations
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from pcc_ensemble_ros.ensemble.agreement import FRUIT_SLOTS, STEM_SLOTS, Agreement
+from pcc_ensemble_ros.networks.interface import ACCEPTED, Fruits
+from pcc_ensemble_ros.perception.normalise import Normalisation
+from pcc_ensemble_ros.perception.sight import Sight
+
+HIDDEN = 0.04  # a fruit with less of its outline in sight counts as inferred
+_MOST_IN_FREE_SPACE = 0.35
+_FRUIT_DIAMETERS = 0.012, 0.13
+
+
+def vet(agreement: Agreement, sight: Sight, normalisation: Normalisation) -> tuple[Tensor, Tensor]:
+    """Masks of the (B, FRUIT_SLOTS) fruits and the (B, members, P) points that stand."""
+    fruits, slots = agreement.fruits, agreement.parts.flatten(1) + 1
+    tally = fruits.radii.new_zeros(len(slots), 1 + FRUIT_SLOTS + STEM_SLOTS)
+    drawn = tally.scatter_add(1, slots, torch.ones_like(slots, dtype=tally.dtype))
+    refuted = tally.scatter_add(1, slots, sight.in_free_space.flatten(1).float())
+    solid = (refuted < _MOST_IN_FREE_SPACE * drawn)[:, 1 : 1 + FRUIT_SLOTS]
+    diameters = 2 * fruits.radii * normalisation.scale[:, None]
+    tomato_sized = (diameters > _FRUIT_DIAMETERS[0]) & (diameters < _FRUIT_DIAMETERS[1])
+    accepted = (fruits.confidence >= ACCEPTED) & solid & tomato_sized
+    accepted &= ~_claimed_elsewhere(fruits, accepted, normalisation)
+    # A hidden fruit is implied by visible ones, never by nothing.
+    accepted &= (accepted & (fruits.visible >= HIDDEN)).any(1, keepdim=True)
+
+    stands = torch.cat([accepted, agreement.stem.confidence >= ACCEPTED / 2], dim=1)
+    usable = F.pad(stands, (1, 0)).gather(1, slots).view_as(agreement.parts)
+    return accepted, usable & ~sight.in_free_space
+
+
+def _claimed_elsewhere(fruits: Fruits, accepted: Tensor, normalisation: Normalisation) -> Tensor:
+    """Neighbouring crops see the same fruit; it goes to the one with the best claim."""
+    centres = normalisation.to_metres(fruits.centres)[accepted]
+    radii = (fruits.radii * normalisation.scale[:, None])[accepted]
+    claims = (fruits.belonging * fruits.confidence)[accepted].argsort(stable=True).argsort()
+    same = (centres[:, None] - centres).norm(dim=-1) < 0.6 * (radii[:, None] + radii)
+    lost = torch.zeros_like(accepted)
+    lost[accepted] = (same & (claims > claims[:, None])).any(1)
+    return lost

@@ -1,0 +1,61 @@
+"""Starts a node, and stops it cleanly on Ctrl-C."""
+
+from __future__ import annotations
+
+import signal
+import threading
+from pkgutil import resolve_name
+
+import rclpy
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.logging import get_logger
+from rclpy.signals import SignalHandlerOptions
+
+from pcc_ensemble_ros.allocator import keep_freed_memory
+from pcc_ensemble_ros.errors import InputError
+
+
+def _run(name: str, node_class: str) -> int:
+    """The class is imported only once our handlers stand, as torch takes seconds to load."""
+    stop = threading.Event()
+    for number in signal.SIGINT, signal.SIGTERM:
+        signal.signal(number, lambda *_: stop.set())
+    keep_freed_memory()
+    node = None
+    try:
+        _start_ros()
+        node = resolve_name(f"pcc_ensemble_ros.ros.{node_class}")()
+        executor = SingleThreadedExecutor()
+        executor.add_node(node)
+        while not stop.is_set():
+            executor.spin_once(timeout_sec=0.1)
+    except InputError as error:
+        get_logger(name).fatal(str(error))
+        return 1
+    finally:
+        # A terminal and ros2 launch each send a signal; the second must not cut the exit short.
+        for number in signal.SIGINT, signal.SIGTERM:
+            signal.signal(number, signal.SIG_IGN)
+        if node is not None:
+            node.destroy_node()
+        rclpy.try_shutdown()
+    return 0
+
+
+def _start_ros() -> None:
+    try:
+        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    except RuntimeError as error:
+        raise InputError(f"cannot start ROS with these arguments: {error}") from error
+
+
+def ensemble_node() -> int:
+    return _run("pcc_ensemble", "node:EnsembleNode")
+
+
+def simulated_camera() -> int:
+    return _run("simulated_camera", "simulated_camera:SimulatedCamera")
+
+
+def demo_listener() -> int:
+    return _run("demo_listener", "demo_listener:DemoListener")

@@ -1,0 +1,1 @@
+"""Trusses, scenes and a depth camera for training, tests and the demo."""

@@ -1,0 +1,17 @@
+"""The scenes of the demo and the benchmark."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from pcc_ensemble_ros.io.camera import Camera
+from pcc_ensemble_ros.simulation.frames import DEFAULT_CAMERA, Frame, field_frame
+from pcc_ensemble_ros.simulation.scenes import Layout
+
+DEMO_SEED = 0
+
+
+def greenhouse_frame(seed: int, camera: Camera = DEFAULT_CAMERA, trusses: int = 3) -> Frame:
+    """Trusses that hang behind leaves, half a metre from an upright camera."""
+    layout = Layout(trusses=trusses, distance=0.5, occluders=0.7, fault_severity=0.35)
+    return field_frame(np.random.default_rng(seed), camera, layout)

@@ -1,0 +1,78 @@
+# Source this from bash. It installs what is missing, builds the package with colcon, and leaves
+# the shell ready to run it. It uses the sourced ROS 2 if there is one, and otherwise ROS wheels.
+
+PCC_ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+# Outside the checkout, because CMake refuses numpy headers that lie within a package's source.
+PCC_BUILD=${XDG_CACHE_HOME:-$HOME/.cache}/pcc_ensemble_ros/${ROS_DISTRO:-wheels}-$(
+  cksum <<<"$PCC_ROOT" | cut -d' ' -f1
+)
+
+_pcc_system_packages() {
+  local missing=() sudo=
+  command -v cmake >/dev/null || missing+=(cmake)
+  command -v make >/dev/null && command -v g++ >/dev/null || missing+=(build-essential)
+  python3 -c 'import ensurepip' 2>/dev/null || missing+=(python3-venv)
+  python3 -c 'import os, sysconfig; os.stat(sysconfig.get_path("include") + "/Python.h")' \
+    2>/dev/null || missing+=(python3-dev)
+  [ ${#missing[@]} = 0 ] && return
+  if ! command -v apt-get >/dev/null; then
+    echo "Install your system's equivalents of: ${missing[*]}" >&2
+    return 1
+  fi
+  [ "$(id -u)" = 0 ] || sudo=sudo
+  $sudo apt-get update -q && $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qy "${missing[@]}"
+}
+
+_pcc_cpu_torch() {
+  # The default build brings gigabytes of CUDA libraries. If no other can be had, it still works.
+  local wanted=torch==2.13.0+cpu
+  nvidia-smi -L >/dev/null 2>&1 || pip install -q "$wanted" 2>/dev/null ||
+    pip install -q --retries 1 "$wanted" --extra-index-url https://download.pytorch.org/whl/cpu ||
+    echo "No CPU build of torch is to be had; taking the default build." >&2
+}
+
+_pcc_python_packages() {
+  local lists=("$PCC_ROOT/requirements.txt" "$PCC_ROOT/scripts/requirements-test.txt")
+  local stamp=$PCC_BUILD/venv/requirements.stamp options=() pins=()
+  if [ -n "${ROS_DISTRO:-}" ]; then
+    options=(--system-site-packages)
+    # ROS's compiled messages work only with the major version of numpy that built them.
+    pins=("$(python3 -c 'import numpy; print(f"numpy=={numpy.__version__[0]}.*")')") || return
+    command -v colcon >/dev/null || pins+=(colcon-common-extensions)
+  else
+    lists+=("$PCC_ROOT/scripts/requirements-ros-wheels.txt")
+  fi
+  [ -x "$PCC_BUILD/venv/bin/pip" ] || python3 -m venv "${options[@]}" "$PCC_BUILD/venv" || return
+  source "$PCC_BUILD/venv/bin/activate"
+  cat "${lists[@]}" | cmp -s - "$stamp" && return
+  echo "Installing Python packages into $PCC_BUILD/venv"
+  _pcc_cpu_torch
+  pip install -q "${lists[@]/#/--requirement=}" "${pins[@]}" || return
+  [ -n "${ROS_DISTRO:-}" ] || _pcc_relocate_wheels || return
+  cat "${lists[@]}" >"$stamp"
+}
+
+_pcc_relocate_wheels() {
+  # Their CMake files name the headers of Python and numpy on the machine that built them.
+  local python numpy
+  python=$(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))') &&
+    numpy=$(python3 -c 'import numpy; print(numpy.get_include())') &&
+    find "$VIRTUAL_ENV/share" -name '*.cmake' -exec sed -i -E \
+      -e "s|/opt/python/[^\";]*/numpy/_?core/include|$numpy|g" \
+      -e "s|/opt/python/[^\";]*/include/python3[.0-9]*|$python|g" {} +
+}
+
+_pcc_build() {
+  if [ -z "${ROS_DISTRO:-}" ]; then
+    export AMENT_PREFIX_PATH=$VIRTUAL_ENV CMAKE_PREFIX_PATH=$VIRTUAL_ENV
+  fi
+  echo "Building into $PCC_BUILD/install"
+  if ! (cd "$PCC_BUILD" && colcon build --base-paths "$PCC_ROOT" --symlink-install \
+    --cmake-args -DBUILD_TESTING=OFF >colcon.log 2>&1); then
+    cat "$PCC_BUILD/colcon.log" >&2
+    return 1
+  fi
+  source "$PCC_BUILD/install/local_setup.bash"
+}
+
+_pcc_system_packages && _pcc_python_packages && _pcc_build

@@ -1,0 +1,1 @@
+"""Makes the weights. Installs as pcc_ensemble_ros.training."""
