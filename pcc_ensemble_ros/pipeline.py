@@ -20,6 +20,7 @@ from pcc_ensemble_ros.perception.results import Rejection, Result
 from pcc_ensemble_ros.perception.sight import look_at
 from pcc_ensemble_ros.perception.vetting import vet
 from pcc_ensemble_ros.perception.viewpoint import find_viewpoint
+from pcc_ensemble_ros.schema import checked
 from pcc_ensemble_ros.settings import Settings
 from pcc_ensemble_ros.simulation.practice import practice_cloud
 from pcc_ensemble_ros.stopwatch import Stopwatch
@@ -27,7 +28,7 @@ from pcc_ensemble_ros.stopwatch import Stopwatch
 
 class Pipeline:
     def __init__(self, settings: Settings | None = None) -> None:
-        self.settings = settings = settings or Settings()
+        self.settings = settings = checked(settings or Settings())
         self.device = choose_device(settings.device)
         automatic = settings.precision == "auto"
         self.dtype = fastest_dtype(self.device) if automatic else getattr(torch, settings.precision)

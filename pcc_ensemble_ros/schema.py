@@ -5,7 +5,7 @@ from __future__ import annotations
 import difflib
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import MISSING, Field, field, fields, is_dataclass
+from dataclasses import MISSING, Field, asdict, field, fields, is_dataclass
 from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
@@ -52,6 +52,11 @@ def load(cls: type[T], path: Path) -> T:
         raise InputError(f"{path}: {error}") from error
 
 
+def checked(settings: T) -> T:
+    """Put a dataclass that was made in Python through the same checks as a file."""
+    return build(type(settings), asdict(settings))  # type: ignore[call-overload]
+
+
 def build(cls: type[T], values: Mapping[str, Any], prefix: str = "") -> T:
     """Check `values`, nested or with dotted keys, against a dataclass and make it."""
     known = {item.name: item for item in fields(cls)}  # type: ignore[arg-type]
@@ -64,7 +69,10 @@ def build(cls: type[T], values: Mapping[str, Any], prefix: str = "") -> T:
                 f"did you mean '{prefix}{nearest[0]}'?" if nearest else f"use {', '.join(known)}"
             )
             raise InputError(f"unknown setting '{prefix}{key}'; {advice}")
-        nested[name] = {**nested.get(name, {}), rest: value} if dot else value
+        section = nested.get(name, {})
+        if not isinstance(section, Mapping):
+            raise InputError(f"'{prefix}{name}' must be a section, not {section!r}")
+        nested[name] = {**section, rest: value} if dot else value
     for name, item in known.items():
         if name not in nested and item.default is MISSING and item.default_factory is MISSING:
             raise InputError(f"the setting '{prefix}{name}' is missing")

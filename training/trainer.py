@@ -26,7 +26,7 @@ from .measure import training_chamfer
 from .segmenter_task import SegmenterTask
 from .trussnet_task import TrussNetTask
 
-_TASKS: dict[str, type[SegmenterTask | TrussNetTask]] = {
+TASKS: dict[str, type[SegmenterTask | TrussNetTask]] = {
     "segmenter": SegmenterTask,
     "trussnet": TrussNetTask,
 }
@@ -106,7 +106,7 @@ def _first_weights(recipe: Recipe) -> nn.Module:
 
 def train(recipe: Recipe, data: Path, run: Path, device: torch.device) -> Path:
     """Train, or resume, in the folder `run`. Returns the finished checkpoint."""
-    task = _TASKS[recipe.network](data, device)
+    task = TASKS[recipe.network](data, device)
     network = _first_weights(recipe).to(device)
     optimisers = _optimisers(network, recipe)
     _claim(run, recipe)

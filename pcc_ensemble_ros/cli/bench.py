@@ -19,20 +19,20 @@ from pcc_ensemble_ros.simulation.showcase import greenhouse_frame
 
 _CASES = (424, 240, 3), (848, 480, 1), (848, 480, 3), (848, 480, 8), (1280, 720, 3), (1920, 1080, 3)
 _STAGES = "crop", "normalise", "members", "criterion", "describe", "total"
-_SCENES = 5
 
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--runs", type=int, default=100, help="timed frames a case")
+    parser.add_argument("--scenes", type=int, default=5, help="different scenes a case")
     add_settings(parser, Settings)
     parser.set_defaults(run=run)
 
 
-def _clouds(width: int, height: int, trusses: int) -> list[Cloud]:
+def _clouds(width: int, height: int, trusses: int, scenes: int) -> list[Cloud]:
     camera = Camera.centred(width, height, 430 * width / 848)
     frames = (greenhouse_frame(seed, camera, trusses) for seed in count(100))
     full = (frame.cloud() for frame in frames if len(frame.scene.trusses) == trusses)
-    return list(islice(full, _SCENES))
+    return list(islice(full, max(scenes, 1)))
 
 
 def run(arguments: Namespace) -> None:
@@ -42,7 +42,7 @@ def run(arguments: Namespace) -> None:
     print("| Frame | Trusses |", " | ".join(_STAGES), "| 99th percentile |")
     print("|---" * (len(_STAGES) + 3) + "|")
     for width, height, trusses in _CASES:
-        clouds = _clouds(width, height, trusses)
+        clouds = _clouds(width, height, trusses, arguments.scenes)
         for cloud in clouds:
             pipeline(cloud)
         timings = [pipeline(c).timing_ms for c in islice(cycle(clouds), max(arguments.runs, 1))]

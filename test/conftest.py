@@ -1,0 +1,28 @@
+import os
+
+import pytest
+
+from pcc_ensemble_ros.pipeline import Pipeline
+
+from helpers import easy_frame
+
+# Before any test starts DDS: stay on this machine, away from any robot's domain.
+os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+os.environ["ROS_DOMAIN_ID"] = str(20 + os.getpid() % 80)
+if os.environ.get("ROS_DISTRO") == "humble":
+    os.environ["ROS_LOCALHOST_ONLY"] = "1"
+
+
+@pytest.fixture(scope="session")
+def pipeline():
+    return Pipeline()
+
+
+@pytest.fixture(scope="session")
+def frame():
+    return easy_frame()
+
+
+@pytest.fixture(scope="session")
+def result(pipeline, frame):
+    return pipeline(frame.cloud())

@@ -1,0 +1,46 @@
+"""The commands that people type: ros2 launch and scripts/demo."""
+
+import shutil
+
+import pytest
+from PIL import Image
+
+pytest.importorskip("rclpy")
+pytest.importorskip("pcc_ensemble_ros.msg", reason="the messages need a colcon build")
+
+from ament_index_python.packages import get_package_prefix
+from pcc_ensemble_ros.msg import TrussArray
+
+from ros_helpers import PATIENCE, Process, probing
+
+LAUNCH = ["ros2", "launch", "pcc_ensemble_ros", "ensemble.launch.py"]
+needs_launch = pytest.mark.skipif(not shutil.which("ros2"), reason="ros2 launch is not installed")
+
+
+@needs_launch
+def test_the_demo_runs_and_ctrl_c_leaves_cleanly(tmp_path):
+    (tmp_path / "mine.yaml").write_text("/**:\n  ros__parameters:\n    input_topic: /mine\n")
+    command = [*LAUNCH, "demo:=true", "device:=cpu", "params_file:=mine.yaml"]
+    with Process(command, tmp_path) as launch, probing() as probe:
+        probe.listen("/pcc_ensemble", {"trusses": TrussArray})
+        probe.wait_for(lambda: probe.received)
+        assert len(next(iter(probe.received.values()))["trusses"].trusses) == 3
+        assert launch.interrupt() == 0
+        assert "ready on /mine" in launch.output
+        assert launch.output.count("finished cleanly") == 2 and "ERROR" not in launch.output
+
+
+@needs_launch
+def test_a_bad_argument_fails_the_launch(tmp_path):
+    with Process([*LAUNCH, "demo:=true", "ensemble:=best"], tmp_path) as launch:
+        assert launch.child.wait(PATIENCE) != 0
+        assert "'best' is neither a file" in launch.output
+
+
+def test_the_demos_three_processes(tmp_path):
+    nodes = f"{get_package_prefix('pcc_ensemble_ros')}/lib/pcc_ensemble_ros"
+    script = f"{nodes}/simulated_camera & {nodes}/ensemble_node & {nodes}/demo_listener"
+    with Process(["bash", "-c", script], tmp_path) as demo:
+        assert demo.child.wait(2 * PATIENCE) == 0
+        assert "3 trusses in camera_depth_optical_frame" in demo.output
+    assert Image.open(tmp_path / "demo.png").width > 1000

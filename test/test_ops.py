@@ -1,0 +1,121 @@
+import numpy as np
+import pytest
+import torch
+from scipy.spatial import KDTree
+
+from pcc_ensemble_ros.errors import InputError
+from pcc_ensemble_ros.io.camera import Camera
+from pcc_ensemble_ros.ops.agglomerate import agglomerate
+from pcc_ensemble_ros.ops.cluster_votes import cluster_votes, cluster_votes_plain, pool_votes
+from pcc_ensemble_ros.ops.device import choose_device
+from pcc_ensemble_ros.ops.ellipsoids import spread_points, stretch
+from pcc_ensemble_ros.ops.label_points import label_points, label_points_plain
+from pcc_ensemble_ros.ops.rasterize import rasterize, splat_compiled, splat_plain
+from pcc_ensemble_ros.ops.ray_density import ray_counts, ray_counts_plain, ray_spacing
+
+seeds = pytest.mark.parametrize("seed", range(4))
+PROJECTION = torch.tensor([[30.0, 2, 12], [-2, 30, 8], [0.1, 0, 1]])
+
+
+def scatter(seed, count=3000):
+    """Points in front of, beside and behind a camera."""
+    torch.manual_seed(seed)
+    return torch.randn(count, 3) * 0.3 + torch.tensor([0, 0, 0.5])
+
+
+@seeds
+def test_compiled_splat_matches_plain(seed):
+    points = scatter(seed)
+    colours = torch.randint(256, (len(points), 3), dtype=torch.uint8)
+    labels = torch.randint(-1, 2, (len(points),), dtype=torch.int16)
+    radii = torch.tensor([1, 1.3 + seed])
+    arguments = points, colours, labels, PROJECTION.repeat(2, 1, 1), radii, (16, 24)
+    (sums, keys), (plain_sums, plain_keys) = splat_compiled(*arguments), splat_plain(*arguments)
+    torch.testing.assert_close(sums, plain_sums, rtol=1e-3, atol=0.02)
+    assert ((keys - plain_keys).abs() < 4).float().mean() > 0.99
+
+
+def test_rasterize_returns_the_image_that_a_cloud_came_from():
+    rng, camera = np.random.default_rng(0), Camera.centred(24, 16, 32)
+    depth = rng.uniform(0.3, 1, (16, 24)).astype(np.float32)
+    colour = rng.integers(256, size=(16, 24, 3), dtype=np.uint8)
+    cloud = camera.cloud(depth, colour).take(rng.permutation(depth.size))
+    tensors = map(torch.from_numpy, (cloud.points, cloud.colours, np.zeros(depth.size, np.int16)))
+    raster = rasterize(*tensors, torch.tensor(camera.matrix)[None].float(), torch.ones(1), (16, 24))
+    np.testing.assert_array_equal(raster.depth[0], depth)
+    np.testing.assert_allclose(raster.colour[0] * 255, colour, atol=0.01)
+    assert raster.coverage.min() > 0.999 and raster.mask.min() > 0.999
+
+
+@seeds
+def test_compiled_ray_counts_match_plain(seed):
+    assert torch.equal(ray_counts(scatter(seed)), ray_counts_plain(scatter(seed)))
+
+
+@pytest.mark.parametrize("focal", [215, 430, 900])
+def test_ray_spacing_recovers_the_focal_length(focal):
+    points = Camera.centred(200, 150, focal).cloud(np.ones((150, 200)), None).points
+    assert 1 / ray_spacing(ray_counts(torch.from_numpy(points))) == pytest.approx(focal, rel=0.06)
+
+
+@seeds
+def test_compiled_labels_match_plain(seed):
+    points = scatter(seed)
+    arguments = points, PROJECTION, torch.randint(-1, 3, (16, 24)).short(), torch.rand(16, 24), 0.2
+    labels = label_points(*arguments)
+    assert torch.equal(labels, label_points_plain(*arguments))
+    assert set(labels.tolist()) == {-1, 0, 1, 2}
+
+
+@seeds
+def test_compiled_clusters_match_plain(seed):
+    torch.manual_seed(seed)
+    votes = torch.randn(3, 200, 3), torch.rand(3, 200) + 0.3, torch.randn(3, 200).clamp_min(0), 20
+    clusters = cluster_votes(*votes)
+    assert torch.equal(clusters, cluster_votes_plain(*votes))
+    pooled = pool_votes(votes[0], votes[2], clusters, 20)
+    torch.testing.assert_close(pooled[1, 2], (votes[2] * (clusters == 2))[1] @ votes[0][1])
+
+
+@seeds
+def test_agglomerate_recovers_groups_despite_noise(seed):
+    torch.manual_seed(seed)
+    truth = torch.randint(4, (80,))
+    together = truth[:, None] == truth
+    noise = torch.randn(80, 80) * 0.6
+    groups = agglomerate(4 * together - 2 + noise + noise.T, torch.ones(80, 80))
+    assert torch.equal(groups[:, None] == groups, together)
+
+
+def test_a_doubtful_node_does_not_bridge_two_groups():
+    evidence = torch.tensor([[5.0, -3, 1], [-3, 5, 1], [1, 1, 5]])
+    sizes = torch.tensor([10.0, 9, 1])
+    groups = agglomerate(evidence, sizes * sizes[:, None])
+    assert groups[0] != groups[1]
+
+
+@seeds
+def test_stretch_is_the_matrix_exponential(seed):
+    torch.manual_seed(seed)
+    xx, yy, xy, xz, yz = shape = torch.randn(5) * 0.08
+    log = torch.tensor([[xx, xy, xz], [xy, yy, yz], [xz, yz, -xx - yy]])
+    torch.testing.assert_close(stretch(shape), torch.linalg.matrix_exp(log), atol=1e-3, rtol=0)
+
+
+def test_points_spread_evenly_and_by_area():
+    areas = torch.tensor([[3.0, 0, 1], [0, 0, 0]])
+    axes = torch.eye(3).expand(2, 3, 3, 3)
+    points, solids = spread_points(torch.zeros(2, 3, 3), axes, areas, 2, torch.full((2,), 0.5), 800)
+    assert torch.bincount(solids[0]).tolist() == [600, 0, 200]
+    assert (solids[1] == -1).all()
+    sphere, tube = points[0, :600], points[0, 600:]
+    torch.testing.assert_close(sphere.norm(dim=1), torch.ones(600))
+    torch.testing.assert_close(tube[:, :2].norm(dim=1), torch.ones(200))
+    gaps = KDTree(sphere).query(sphere, 2)[0][:, 1]
+    assert gaps.min() > 0.8 * gaps.max()
+
+
+def test_an_absent_device_is_named():
+    assert choose_device("auto").type == ("cuda" if torch.cuda.is_available() else "cpu")
+    with pytest.raises(InputError, match="'cuda:99' is not available"):
+        choose_device("cuda:99")

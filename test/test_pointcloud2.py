@@ -1,0 +1,94 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from pcc_ensemble_ros.errors import InputError
+from pcc_ensemble_ros.io.pointcloud2 import decode
+
+from helpers import SHARED, needs_shared_data, packed_cloud
+
+LAYOUTS = {
+    "realsense": {},
+    "zed": {"offset": 12, "step": 16, "height": 4},
+    "kinect": {"step": 32, "height": 4},
+    "gazebo": {"step": 24, "height": 4},
+    "zivid": {"offset": 12, "step": 16, "name": "rgba", "height": 4},
+    "padded rows": {"height": 4, "padding": 7},
+    "big-endian": {"order": ">"},
+    "unaligned": {"offset": 13, "step": 19},
+}
+
+
+@pytest.fixture
+def sample():
+    rng = np.random.default_rng(0)
+    colours = rng.integers(256, size=(24, 3), dtype=np.uint8)
+    colours[:, 0] |= 128  # with an opaque alpha, these are NaN as floats
+    return rng.normal(size=(24, 3)).astype(np.float32), colours
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_each_layout_keeps_red_points_and_drops_invalid_ones(sample, layout):
+    points, colours = sample
+    points[:4] = [[np.nan] * 3, [1, np.inf, 1], [-np.inf] * 3, [0] * 3]
+    cloud = decode(packed_cloud(points, colours, **LAYOUTS[layout]))
+    np.testing.assert_array_equal(cloud.points, points[4:])
+    np.testing.assert_array_equal(cloud.colours, colours[4:])
+
+
+@pytest.mark.parametrize("row_step", [0, 848 * 20])
+def test_a_stale_row_step_is_ignored(sample, row_step):
+    message = packed_cloud(*sample)
+    message.row_step = row_step
+    np.testing.assert_array_equal(decode(message).points, sample[0])
+
+
+def test_an_empty_message_is_an_empty_cloud():
+    assert len(decode(SimpleNamespace(width=0, height=1))) == 0
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda m: setattr(m, "data", m.data[:-1]), "need 480 bytes, but data has 479"),
+        (lambda m: setattr(m, "width", 2**32 - 1), "but data has 480"),
+        (lambda m: setattr(m, "point_step", 0), "beyond the point_step"),
+        (lambda m: setattr(m.fields[3], "offset", 18), "'rgb' ends beyond"),
+        (lambda m: setattr(m.fields[3], "datatype", 2), "must have 4 bytes"),
+        (lambda m: setattr(m.fields[0], "datatype", 77), "unknown datatype 77"),
+        (lambda m: setattr(m.fields[0], "datatype", 3), "must be floats"),
+        (lambda m: m.fields.pop(2), "no field named z"),
+    ],
+)
+def test_a_malformed_message_names_its_fault(sample, spoil, cause):
+    message = packed_cloud(*sample)
+    spoil(message)
+    with pytest.raises(InputError, match=cause):
+        decode(message)
+
+
+def test_a_random_header_decodes_or_is_refused(sample):
+    rng, outcomes = np.random.default_rng(0), set()
+    for _ in range(500):
+        message = packed_cloud(*sample, height=4)
+        for name in rng.choice(["width", "height", "point_step", "row_step"], 2):
+            setattr(message, name, int(rng.integers(40)))
+        field = rng.choice(message.fields)
+        field.offset, field.datatype = rng.integers(24), rng.integers(10)
+        try:
+            outcomes.add(bool(np.isfinite(decode(message).points).all()))
+        except InputError:
+            outcomes.add("refused")
+    assert outcomes == {True, "refused"}
+
+
+@needs_shared_data
+def test_a_real_unaligned_lidar_message():
+    serialization = pytest.importorskip("rclpy.serialization")
+    from sensor_msgs.msg import PointCloud2
+
+    data = (SHARED / "bags" / "lidar_pointcloud2.cdr").read_bytes()
+    cloud = decode(serialization.deserialize_message(data, PointCloud2))
+    assert cloud.colours is None
+    assert len(cloud) > 10000 and np.abs(cloud.points).max() < 500

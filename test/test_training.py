@@ -1,0 +1,120 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from pcc_ensemble_ros.training import trainer
+from pcc_ensemble_ros.training.__main__ import main
+from pcc_ensemble_ros.training.trainer import TASKS, Recipe, train
+from pcc_ensemble_ros.training.trussnet_data import observe_mask, view_record
+
+from pcc_ensemble_ros.errors import InputError
+from pcc_ensemble_ros.networks.checkpoint import Checkpoint
+from pcc_ensemble_ros.networks.registry import NETWORKS
+from pcc_ensemble_ros.resources import CONFIG
+from pcc_ensemble_ros.schema import load
+
+CPU = torch.device("cpu")
+TINY = Recipe(widths=(8, 16, 16), steps=4, batch=2)
+networks = pytest.mark.parametrize("network", NETWORKS)
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("data")
+    assert main(["data", "--frames", "4", "--workers", "1", "--output", str(folder)]) == 0
+    return folder
+
+
+@networks
+def test_every_weight_gets_a_gradient(data, network):
+    model = NETWORKS[network](widths=TINY.widths)
+    sum(TASKS[network](data, CPU).losses(model, np.random.default_rng(0), 4).values()).backward()
+    assert all(weight.grad.abs().sum() > 0 for weight in model.parameters())
+
+
+@networks
+def test_training_lowers_the_loss(tmp_path, monkeypatch, data, network):
+    monkeypatch.setattr(trainer, "_SAVE_EVERY", 20)
+    monkeypatch.setattr(trainer, "_WARM_UP_STEPS", 1)
+    train(replace(TINY, network=network, steps=80, learning_rate=0.01), data, tmp_path, CPU)
+    log = [json.loads(line) for line in (tmp_path / "losses.jsonl").read_text().splitlines()]
+    first, *_, last = (sum(entry.values()) - entry["step"] for entry in log)
+    assert last < 0.85 * first
+
+
+def test_a_resumed_run_ends_with_the_same_weights(tmp_path, monkeypatch, data):
+    monkeypatch.setattr(trainer, "_SAVE_EVERY", 2)
+    whole = Checkpoint.load(train(TINY, data, tmp_path / "whole", CPU))
+    save = trainer._save_state
+
+    def save_and_die(*arguments):
+        save(*arguments)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(trainer, "_save_state", save_and_die)
+        train(TINY, data, tmp_path / "killed", CPU)
+    train(TINY, data, tmp_path / "killed", CPU)
+    torch.testing.assert_close(
+        *(trainer.load_file(tmp_path / run / "state.safetensors") for run in ("whole", "killed")),
+        rtol=0,
+        atol=0,
+    )
+    assert whole.description.training_chamfer > 0
+    with pytest.raises(InputError, match="another recipe"):
+        train(replace(TINY, seed=1), data, tmp_path / "whole", CPU)
+
+
+def test_fine_tuning_starts_from_shipped_weights(tmp_path, data):
+    options = f"--start-from trussnet_0 --steps 3 --batch 2 --data {data} --output {tmp_path}"
+    assert main(["fit", "trussnet_member", *options.split()]) == 0
+    description = Checkpoint.load(tmp_path / "weights.safetensors").description
+    assert description.strategy == "fine_tuning" and description.training_chamfer < 0.01
+
+
+def test_a_run_that_diverges_stops_and_writes_no_weights(tmp_path, data):
+    with pytest.raises(InputError, match="not finite"):
+        train(replace(TINY, learning_rate=1e12), data, tmp_path, CPU)
+    assert not (tmp_path / "weights.safetensors").exists()
+
+
+def test_missing_or_damaged_data_is_named(tmp_path, data):
+    with pytest.raises(InputError, match="holds no views"):
+        train(TINY, tmp_path, tmp_path, CPU)
+    shard = next(data.glob("views*"))
+    (tmp_path / shard.name).write_bytes(shard.read_bytes()[:-10])
+    with pytest.raises(InputError, match=f"{shard.name} is damaged"):
+        train(TINY, tmp_path, tmp_path, CPU)
+
+
+def test_targets_point_at_the_true_fruits(frame):
+    mask = frame.truss_labels() == 0
+    record = view_record(np.random.default_rng(0), frame, mask)
+    _, normalisation = observe_mask(np.random.default_rng(0), frame, mask, alone=False)
+    voted = record["fruits"][np.unique(record["voted_fruit"][record["shares"][..., 0] > 200][:, 0])]
+    own = voted[voted[:, -1] == 1, :3]
+    own[:, :2] *= 1 + own[:, 2:] / record["distance"]
+    metres = normalisation.to_metres(torch.from_numpy(own)[None])[0]
+    np.testing.assert_allclose(metres, frame.scene.trusses[0].centres, atol=1e-5)
+
+
+def test_the_thesis_data_set(tmp_path):
+    assert (
+        main(["thesis-data", "--train", "3", "--validation", "2", "--output", str(tmp_path)]) == 0
+    )
+    first, second = (np.load(tmp_path / f"{split}.npz") for split in ("train", "validation"))
+    assert first["partial"].shape == (3, 2048, 3) and second["complete"].shape == (2, 2048, 3)
+    assert not np.array_equal(first["complete"][0], second["complete"][0])
+
+
+def test_calibration_lands_near_the_shipped_scale(capsys, pipeline):
+    assert main(["calibrate", "--frames", "20"]) == 0
+    fitted = float(capsys.readouterr().out.removeprefix("uncertainty_scale:"))
+    assert fitted == pytest.approx(pipeline.ensemble.uncertainty_scale, rel=0.25)
+
+
+def test_every_preset_is_a_valid_recipe():
+    recipes = [load(Recipe, path) for path in (CONFIG / "training").glob("*.yaml")]
+    assert {recipe.network for recipe in recipes} == set(NETWORKS)
