@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 import rclpy
 from rclpy.executors import SingleThreadedExecutor
 
-PATIENCE = 120  # seconds; a first start compiles
+PATIENCE = 90  # seconds; a first start compiles
 NODE = [
     sys.executable,
     "-c",

@@ -31,6 +31,13 @@ def test_the_demo_runs_and_ctrl_c_leaves_cleanly(tmp_path):
 
 
 @needs_launch
+def test_an_argument_overrides_the_parameter_file(tmp_path):
+    with Process([*LAUNCH, "input_topic:=/other"], tmp_path) as launch, probing() as probe:
+        probe.wait_for(lambda: "ready on" in launch.output)
+        assert "ready on /other" in launch.output
+
+
+@needs_launch
 def test_a_bad_argument_fails_the_launch(tmp_path):
     with Process([*LAUNCH, "demo:=true", "ensemble:=best"], tmp_path) as launch:
         assert launch.child.wait(PATIENCE) != 0
