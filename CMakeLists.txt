@@ -22,7 +22,7 @@ function(install_entry_point name module function destination)
   install(PROGRAMS ${CMAKE_CURRENT_BINARY_DIR}/entry_points/${name} DESTINATION ${destination})
 endfunction()
 
-foreach(node ensemble_node simulated_camera demo_listener)
+foreach(node ensemble_node simulated_camera demo_listener latency_probe)
   install_entry_point(${node} ros.main ${node} lib/${PROJECT_NAME})
 endforeach()
 install_entry_point(pcc-ensemble cli.main main bin)

@@ -13,14 +13,12 @@ import torch
 from tqdm import tqdm
 
 from pcc_ensemble_ros.io.atomic import replacing
-from pcc_ensemble_ros.networks.checkpoint import Checkpoint
-from pcc_ensemble_ros.ops.device import fastest_dtype
-from pcc_ensemble_ros.ops.label_points import UNLABELLED
-from pcc_ensemble_ros.perception.learned_cropper import LearnedCropper
 from pcc_ensemble_ros.resources import find_weights
 from pcc_ensemble_ros.schema import setting
 from pcc_ensemble_ros.simulation.frames import Frame, field_frame
+from pcc_ensemble_ros.simulation.scenes import Layout
 
+from .cropper_masks import CropperMasks
 from .imperfect_crops import imperfect_masks
 from .segmenter_data import random_window, scene_record
 from .trussnet_data import view_record
@@ -33,38 +31,28 @@ class DataPlan:
     frames: int = setting(22000, "Frames to simulate; each gives about two crops.", low=1)
     seed: int = setting(1, "Data sets with different seeds share no scene.", 0, 999)
     cropper: str = setting("", "Crop with this segmenter, instead of spoiling the true masks.")
+    hard: float = setting(0.0, "Share of scenes with much hidden fruit, or only packaging.", 0, 1)
     workers: int = setting(2, "Processes that simulate.", low=1)
 
 
-def training_frame(seed: int, index: int) -> tuple[np.random.Generator, Frame]:
+def training_frame(seed: int, index: int, hard: float = 0.0) -> tuple[np.random.Generator, Frame]:
     rng = np.random.default_rng([seed, index])
-    return rng, field_frame(rng, random_window(rng))
-
-
-def _cropper_masks(cropper: LearnedCropper, frame: Frame) -> list[np.ndarray]:
-    cloud = frame.cloud()
-    labels = np.full(frame.depth.shape, UNLABELLED)
-    labels[frame.depth > 0] = cropper(
-        torch.from_numpy(cloud.points), torch.from_numpy(cloud.colours)
-    )
-    return [labels == index for index in np.flatnonzero(np.bincount(labels[labels >= 0]) > 10)]
+    layout = Layout.hard(rng) if index % 50 < 50 * hard else None
+    return rng, field_frame(rng, random_window(rng), layout)
 
 
 def _make_shard(plan: DataPlan, folder: Path, shard: int) -> None:
     torch.set_num_threads(1)
-    cropper = None
-    if plan.cropper:
-        segmenter = Checkpoint.load(find_weights(plan.cropper)).build()
-        cropper = LearnedCropper(segmenter.to(fastest_dtype(torch.device("cpu"))), max_range=1.5)
+    cropper = CropperMasks(find_weights(plan.cropper)) if plan.cropper else None
     scenes, views = [], []
     for index in range(shard * _SHARD_FRAMES, min((shard + 1) * _SHARD_FRAMES, plan.frames)):
-        rng, frame = training_frame(plan.seed, index)
+        rng, frame = training_frame(plan.seed, index, plan.hard)
         if (frame.depth > 0).mean() < 0.02:
             continue
         if not cropper:  # a data set of the cropper's own crops serves trussnet only
             scenes.append(scene_record(rng, frame))
         if cropper and rng.random() < 0.8:
-            masks = _cropper_masks(cropper, frame)
+            masks = cropper(rng, frame)
         else:
             masks = list(imperfect_masks(rng, frame))
         views += [view_record(rng, frame, mask) for mask in masks]

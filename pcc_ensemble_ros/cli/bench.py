@@ -16,6 +16,7 @@ from pcc_ensemble_ros.pipeline import Pipeline
 from pcc_ensemble_ros.schema import build
 from pcc_ensemble_ros.settings import Settings
 from pcc_ensemble_ros.simulation.showcase import greenhouse_frame
+from pcc_ensemble_ros.stopwatch import Stopwatch
 
 _CASES = (424, 240, 3), (848, 480, 1), (848, 480, 3), (848, 480, 8), (1280, 720, 3), (1920, 1080, 3)
 _STAGES = "crop", "normalise", "members", "criterion", "describe", "total"
@@ -35,6 +36,23 @@ def _clouds(width: int, height: int, trusses: int, scenes: int) -> list[Cloud]:
     return list(islice(full, max(scenes, 1)))
 
 
+def _yardstick_ms(device: torch.device) -> float:
+    """The float32 arithmetic of one PCN, by which to compare machines."""
+    sizes = (128, 256), (512, 512), (512, 1024), (1029, 512), (512, 512)
+    layers = [
+        (torch.nn.Conv1d(a, b, 1).to(device), torch.randn(1, a, 2048).to(device)) for a, b in sizes
+    ]
+    times = []
+    for _ in range(30):
+        watch = Stopwatch(device)
+        with torch.inference_mode():
+            for layer, points in layers:
+                layer(points).relu()
+        watch.lap("layers")
+        times.append(watch.stop()["total"])
+    return float(np.median(times))
+
+
 def run(arguments: Namespace) -> None:
     """Prints a Markdown table of medians in milliseconds."""
     pipeline = Pipeline(build(Settings, given_settings(arguments)))
@@ -50,4 +68,5 @@ def run(arguments: Namespace) -> None:
         cells = [f"{time:.1f}" for time in (*np.median(table, 0), np.quantile(table[:, -1], 0.99))]
         print(f"| {width}×{height} | {trusses} |", " | ".join(cells), "|", flush=True)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    print(f"\npeak memory, with the simulator and its frames: {peak:.0f} MB")
+    print(f"\nyardstick, five float32 Conv1d layers: {_yardstick_ms(pipeline.device):.1f} ms")
+    print(f"peak memory, with the simulator and its frames: {peak:.0f} MB")

@@ -37,9 +37,8 @@ SWEEPS: dict[str, dict[str, Condition]] = {
     "roll": {f"{a} deg": Condition({"roll": np.radians(a)}) for a in (45, 90, 180)},
     "tilt": {f"{a} deg": Condition({"tilt": np.radians(a)}) for a in (-45, 25, 45)},
     "order": {"shuffled": Condition(shuffled=True)},
-    "occlusion": {
-        f"{n} leaves": Condition({"hanging": True, "occluders": n}) for n in (0, 1, 2, 4)
-    },
+    "occlusion": {f"{n} leaves": Condition({"hanging": True, "occluders": n}) for n in (0, 1, 2, 4)}
+    | {"edge on": Condition({"hanging": True, "edge_on": True})},
     "barren": {
         "foliage": Condition({"hanging": True, "trusses": 0}),
         "packaging": Condition({"hanging": False, "trusses": 0, "products": 8}),

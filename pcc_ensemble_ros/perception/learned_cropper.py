@@ -55,21 +55,22 @@ def _voxels(points: Tensor) -> tuple[Tensor, Tensor]:
 
 
 class LearnedCropper:
-    def __init__(self, segmenter: nn.Module, max_range: float) -> None:
-        self._segmenter, self._max_range = segmenter, max_range
+    def __init__(self, segmenter: nn.Module, max_range: float, leniency: float = 0.0) -> None:
+        """`leniency` is added to the segmenter's log-odds."""
+        self._segmenter, self._max_range, self._leniency = segmenter, max_range, leniency
 
     def __call__(self, points: Tensor, colours: Tensor) -> Tensor:
         """(N,) int16 truss of each point of the optical frame, or UNLABELLED."""
         raster, projection = draw_scene(points, colours)
         found, depth = self._segmenter(raster), raster.depth[0]
         in_range = (depth > 0) & (depth < self._max_range)
-        rows, columns = ((found.truss[0] > 0) & in_range).nonzero().unbind(1)
+        rows, columns = ((found.truss[0] > -self._leniency) & in_range).nonzero().unbind(1)
         image = torch.full_like(depth, UNLABELLED, dtype=torch.int16)
         if len(rows):
             z = depth[rows, columns]
             x, y = (columns - projection[0, 2]) * z / FOCAL, (rows - projection[1, 2]) * z / FOCAL
             cells = 0, rows // STRIDE, columns // STRIDE
-            fruit_area = found.fruit[cells].sigmoid() * (z / FOCAL) ** 2
+            fruit_area = (found.fruit[cells] + self._leniency).sigmoid() * (z / FOCAL) ** 2
             image[rows, columns] = _group(
                 torch.stack([x, y, z], 1), found.offsets[cells], fruit_area
             )

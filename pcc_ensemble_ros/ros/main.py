@@ -59,3 +59,7 @@ def simulated_camera() -> int:
 
 def demo_listener() -> int:
     return _run("demo_listener", "demo_listener:DemoListener")
+
+
+def latency_probe() -> int:
+    return _run("latency_probe", "latency_probe:LatencyProbe")

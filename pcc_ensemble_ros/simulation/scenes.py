@@ -36,6 +36,7 @@ class Layout:
     tilt: float = 0.0
     occluders: float = 1.0  # mean leaves in front of each truss
     touching: float = 0.0  # chance that a truss lies against the one before
+    edge_on: bool = False  # turn each truss so that its fruits hide one another
     products: int = 0
     fault_severity: float = 0.5
 
@@ -56,6 +57,24 @@ class Layout:
             touching=0.1 if hanging else 0.35,
             products=int(rng.integers(5, 20) if barren else rng.integers(2, 8)) if littered else 0,
             fault_severity=rng.choice(faults, p=[0.3, 0.3, 0.4] if hanging else [0.1, 0.2, 0.7]),
+        )
+
+    @classmethod
+    def hard(cls, rng: np.random.Generator) -> Layout:
+        """What `random` draws too seldom: much hidden fruit, or a table full of packaging."""
+        if rng.random() < 0.27:
+            return replace(
+                cls.random(rng), hanging=False, trusses=0, products=20, tilt=rng.uniform(-1.1, 1.1)
+            )
+        edge_on = rng.random() < 0.65
+        return cls(
+            trusses=int(rng.integers(2, 4)),
+            distance=rng.uniform(0.35, 0.75),
+            roll=rng.uniform(-np.pi, np.pi),
+            tilt=rng.normal() * 0.3,
+            occluders=rng.uniform(0, 2) if edge_on else rng.uniform(1.5, 4),
+            edge_on=edge_on,
+            fault_severity=rng.random() ** 2,
         )
 
 
@@ -96,6 +115,15 @@ def _onto_plane(rays: np.ndarray, point: np.ndarray, normal: np.ndarray) -> np.n
     return rays * (point @ normal / np.minimum(rays @ normal, -0.2))[:, None]
 
 
+def _most_hidden_heading(
+    truss: Truss, up: np.ndarray, headings: np.ndarray, ray: np.ndarray
+) -> np.ndarray:
+    turns = frames_along(np.broadcast_to(up, headings.shape), headings)
+    seen = np.cross(truss.centres @ turns.transpose(0, 2, 1), unit(ray))
+    apart = np.linalg.norm(seen[:, None] - seen[:, :, None], axis=-1) / truss.diameters
+    return headings[((1 - apart).clip(0) ** 2).sum((1, 2)).argmax()]
+
+
 def _add_trusses(
     rng: np.random.Generator,
     scene: Scene,
@@ -115,7 +143,10 @@ def _add_trusses(
         count = max(1, variety.fruits + int(rng.integers(-1, 2)))
         truss = grow_truss(rng, replace(variety, fruits=count), layout.hanging)
         middle = truss.centres.mean(0) * [1, 1, layout.hanging]
-        truss = truss.moved(-middle).moved(np.zeros(3), frames_along(up, heading))
+        truss = truss.moved(-middle)
+        if layout.edge_on:
+            heading = _most_hidden_heading(truss, up, random_directions(rng, 8), candidates[0])
+        truss = truss.moved(np.zeros(3), frames_along(up, heading))
         if touching:
             start = scene.trusses[-1].centres.mean(0) - truss.centres.mean(0)
             start += up * ((candidates[0] - start) @ up) * (not layout.hanging)
