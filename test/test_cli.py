@@ -78,13 +78,16 @@ def test_equal_stems_keep_their_own_results_and_a_rerun_leaves_no_stale_cloud(tm
     ("options", "cause"),
     [
         (["--ensemble", "best"], "neither a file nor one of: default"),
+        (["--show"], "needs a display"),
         (["--points", "0"], "at least 1"),
         (["--device", "tpu"], "'tpu' is not available"),
         (["--crop-weights", "trussnet_0"], "not a segmenter"),
         (["--output", "/dev/null/out"], "Not a directory"),
     ],
 )
-def test_a_bad_option_is_one_line(tmp_path, scene, capsys, options, cause):
+def test_a_bad_option_is_one_line(tmp_path, scene, capsys, monkeypatch, options, cause):
+    monkeypatch.delenv("DISPLAY", raising=False)
+    monkeypatch.delenv("WAYLAND_DISPLAY", raising=False)
     assert complete(scene, "--output", tmp_path, *options) == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert cause in line

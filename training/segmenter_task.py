@@ -17,6 +17,7 @@ from .segmenter_data import DEEPEST, HEIGHT, SCENE_RECORD, WIDTH
 
 _WINDOW = np.array([128, 160])
 _PAIRED_PIXELS = 128
+_PAIR_REACH = 0.07
 _IMAGES = "colour", "coverage", "depth", "parts"
 
 
@@ -79,7 +80,7 @@ def _grouping_losses(batch: Batch, depth: Tensor, offsets: Tensor) -> dict[str, 
     embeddings = embed(points, offsets[images, rows // STRIDE, columns // STRIDE])
     misses = (embeddings[..., :3] - batch["anchors"][images, parts] / EMBEDDING_UNIT).abs().sum(-1)
 
-    evidence, closeness = pair_evidence(points, embeddings)
+    evidence, closeness = pair_evidence(points, embeddings, _PAIR_REACH)
     trusses = batch["trusses"][images, parts]
     together = (trusses[:, None] == trusses[..., None]).float()
     weight = (closeness + 0.02) * (parts > 0)[..., None] * (2 - together)

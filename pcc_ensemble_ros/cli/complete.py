@@ -7,7 +7,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from pcc_ensemble_ros.cli.options import add_settings, given_settings, report
-from pcc_ensemble_ros.cli.viewer import import_open3d, show
+from pcc_ensemble_ros.cli.viewer import require_viewer, show
 from pcc_ensemble_ros.errors import InputError
 from pcc_ensemble_ros.evaluation.picture import Pair, before_and_after
 from pcc_ensemble_ros.evaluation.result_files import write_result
@@ -94,7 +94,7 @@ def run(arguments: Namespace) -> int:
             "--colour goes with one depth image; name pairs NN_depth.png and NN_rgb.png"
         )
     if arguments.show:
-        import_open3d()
+        require_viewer()
     pipeline = Pipeline(build(Settings, given_settings(arguments)))
     pipeline.warm_up()
     failed = False

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import sys
 from types import ModuleType
 
 import numpy as np
@@ -13,7 +15,10 @@ from pcc_ensemble_ros.perception.results import Result
 from pcc_ensemble_ros.perception.viewpoint import find_viewpoint
 
 
-def import_open3d() -> ModuleType:
+def require_viewer() -> ModuleType:
+    # Without a display, Open3D draws off screen and never returns.
+    if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys():
+        raise InputError("--show needs a display; use --picture instead")
     try:
         import open3d  # noqa: PLC0415 - large, and an optional extra
     except (ImportError, OSError) as error:
@@ -27,10 +32,10 @@ def show(title: str, scene: Cloud, result: Result) -> None:
     """Returns when the window is closed."""
     if not len(scene):
         return
-    open3d = import_open3d()
+    open3d = require_viewer()
     window = open3d.visualization.Visualizer()
     if not window.create_window(title, 1280, 720):
-        raise InputError("cannot open a window, perhaps for lack of a display; use --picture")
+        raise InputError("Open3D cannot open a window; use --picture instead")
     layers = [(t.cloud.points, tinted(t.cloud, t.observed)) for t in result.trusses]
     for index, (points, colours) in enumerate([*layers, (scene.points, scene.painted())]):
         geometry = open3d.geometry.PointCloud(open3d.utility.Vector3dVector(points.astype(float)))

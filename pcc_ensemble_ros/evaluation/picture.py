@@ -62,13 +62,13 @@ def _side_views(
     crop, completed = (crop - middle) @ _TURN.T, (completed - middle) @ _TURN.T
     low, high = completed.min(0)[:2], completed.max(0)[:2]
     zoom = 0.8 * _PANEL / max((high - low).max(), 0.05)
-    panels = []
+    dot, panels = int(np.clip(0.003 * zoom, 3, 7)), []
     for points, colours, text in (
         (crop, pair.crop.painted(), f"truss {index}: measured"),
         (completed, tinted(pair.completed, pair.observed), "completed (blue: inferred)"),
     ):
         pixels = (points[:, :2] - (low + high) / 2) * zoom + _PANEL / 2
-        colour, depth = _draw(pixels, points[:, 2], colours, (_PANEL, _PANEL), 4)
+        colour, depth = _draw(pixels, points[:, 2], colours, (_PANEL, _PANEL), dot)
         # Darkening what lies behind its neighbours gives a bare cloud its relief.
         filled = np.nan_to_num(depth, nan=completed[:, 2].max())
         behind = (filled - ndimage.minimum_filter(filled, 5)) * np.isfinite(depth) * zoom

@@ -24,9 +24,11 @@ def _pose(pose: Pose) -> dict[str, Any]:
     return {"position": _rounded(pose.position), "orientation": _rounded(pose.orientation)}
 
 
-def _fruit(fruit: Fruit) -> dict[str, Any]:
+def _fruit(index: int, fruit: Fruit) -> dict[str, Any]:
     measures = "center", "diameter", "ripeness", "visible", "uncertainty", "confidence"
-    return {name: _rounded(getattr(fruit, name)) for name in measures} | {
+    return {
+        "id": index,
+        **{name: _rounded(getattr(fruit, name)) for name in measures},
         "volume": round(fruit.volume, 10),
         "inferred": fruit.inferred,
     }
@@ -36,7 +38,7 @@ def _truss(index: int, truss: Truss) -> dict[str, Any]:
     return {
         "id": index,
         "cloud": f"truss_{index}.ply",
-        "fruits": [_fruit(fruit) for fruit in truss.fruits],
+        "fruits": [_fruit(*numbered) for numbered in enumerate(truss.fruits)],
         "confidence": _rounded(truss.confidence),
         "pose": _pose(truss.pose),
         "size": _rounded(truss.size),

@@ -16,7 +16,6 @@ from pcc_ensemble_ros.ops.rasterize import Raster
 FOCAL = 256.0  # every cloud is redrawn at this focal length, in pixels
 EMBEDDING_UNIT = 0.04  # metres
 _OFFSETS = 7  # three that move a point towards its truss's middle, and four free ones
-_PAIR_RANGE = 0.07
 
 
 class Segmentation(NamedTuple):
@@ -52,11 +51,11 @@ def embed(points: Tensor, offsets: Tensor) -> Tensor:
     return torch.cat([moved[..., :2] + offsets[..., :2], moved[..., 2:], offsets[..., 3:]], dim=-1)
 
 
-def pair_evidence(points: Tensor, embeddings: Tensor) -> tuple[Tensor, Tensor]:
+def pair_evidence(points: Tensor, embeddings: Tensor, reach: float) -> tuple[Tensor, Tensor]:
     """(..., N, N) log-odds that two points share a truss, and how much each pair counts.
 
-    Only near pairs count, so a truss longer than the network can see still holds together.
+    Only pairs within `reach` count, so a truss longer than the network can see holds together.
     """
     apart = (torch.cdist(embeddings, embeddings).square() + 0.01).sqrt()
-    closeness = (torch.cdist(points, points).square() / (-2 * _PAIR_RANGE**2)).clamp_min(-20).exp()
+    closeness = (torch.cdist(points, points).square() / (-2 * reach**2)).clamp_min(-20).exp()
     return 5 - 4 * apart, closeness

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import torch
 from torch import Tensor, nn
 
@@ -21,7 +23,9 @@ _NODE_SIZE = 0.014  # metres; pixels are grouped in voxels of this size, or larg
 _MOST_NODES = 600
 _LEAST_FRUIT_AREA = 1e-4  # square metres, a third of a small cherry tomato's outline
 _DEPTH_TOLERANCE = 0.02
+_PAIR_REACH = 0.045
 _LOWEST_LOG_ODDS = -5.0
+_TRAINING_BIAS = math.log(2)  # pairs from different trusses count double in training
 
 
 def draw_scene(points: Tensor, colours: Tensor) -> tuple[Raster, Tensor]:
@@ -83,8 +87,8 @@ def _group(points: Tensor, offsets: Tensor, fruit_area: Tensor) -> Tensor:
     values = torch.cat([points, embed(points, offsets)], dim=1)
     nodes = values.new_zeros(len(counts), values.shape[1]).index_add_(0, voxels, values)
     nodes /= counts[:, None]
-    evidence, closeness = pair_evidence(nodes[:, :3], nodes[:, 3:])
+    evidence, closeness = pair_evidence(nodes[:, :3], nodes[:, 3:], _PAIR_REACH)
     weights = closeness * counts * counts[:, None]
-    groups = agglomerate(evidence.clamp_min(_LOWEST_LOG_ODDS), weights)[voxels]
+    groups = agglomerate((evidence + _TRAINING_BIAS).clamp_min(_LOWEST_LOG_ODDS), weights)[voxels]
     bears_fruit = torch.bincount(groups, fruit_area) >= _LEAST_FRUIT_AREA
     return torch.where(bears_fruit, bears_fruit.cumsum(0) - 1, UNLABELLED)[groups].short()
