@@ -8,4 +8,4 @@ float32 ripeness             # 0 is green, 1 is red
 float32 visible              # the share of its outline that the camera saw
 float32 uncertainty          # the true centre lies within this distance nine times in ten
 float32 confidence           # 0 to 1
-bool inferred                # wholly hidden, and implied by the rest of the truss
+bool inferred                # next to none of it was seen; it is implied by the rest of the truss

@@ -82,7 +82,7 @@ class Pipeline:
             if truss := describe(findings, index, crop, self.ensemble.uncertainty_scale):
                 trusses.append(truss)
             else:
-                rejected.append(Rejection(crop, "no fruit of its own that the members agree on"))
+                rejected.append(Rejection(crop, "no fruit of its own, or too little in sight"))
         watch.lap("describe")
         return Result(trusses, rejected, watch.stop())
 

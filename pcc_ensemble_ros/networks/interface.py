@@ -14,6 +14,7 @@ from pcc_ensemble_ros.ops.rasterize import Raster
 
 VIEW_HEIGHT, VIEW_WIDTH = 112, 160
 PIXEL = 2 / VIEW_WIDTH
+HIDDEN = 0.08  # a fruit with less of its outline in sight counts as inferred
 ACCEPTED = 0.5  # the confidence from which a fruit or a piece of stem counts
 
 

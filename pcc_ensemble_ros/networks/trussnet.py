@@ -43,6 +43,13 @@ def cell_centres(device: torch.device) -> Tensor:
     return torch.stack(torch.meshgrid(u, v, indexing="xy"), dim=-1).view(-1, 2)
 
 
+def in_space(positions: Tensor, log_radii: Tensor, distance: Tensor) -> tuple[Tensor, Tensor]:
+    """Undo the perspective in which votes are cast."""
+    zoom = 1 + positions[..., 2:] / distance[:, None, None]
+    centres = torch.cat([positions[..., :2] * zoom, positions[..., 2:]], dim=-1)
+    return centres, log_radii.exp() * zoom[..., 0]
+
+
 class TrussNet(nn.Module):
     def __init__(self, widths: Sequence[int]) -> None:
         super().__init__()

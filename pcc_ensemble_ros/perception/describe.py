@@ -9,13 +9,12 @@ from torch import Tensor
 
 from pcc_ensemble_ros.ensemble.agreement import FRUIT_SLOTS, Agreement
 from pcc_ensemble_ros.io.cloud import Cloud
-from pcc_ensemble_ros.networks.interface import ACCEPTED
+from pcc_ensemble_ros.networks.interface import ACCEPTED, HIDDEN
 from pcc_ensemble_ros.ops.ellipsoids import stretch
 from pcc_ensemble_ros.perception.normalise import Normalisation
 from pcc_ensemble_ros.perception.results import Fruit, Truss
 from pcc_ensemble_ros.perception.sight import Sight
 from pcc_ensemble_ros.perception.stem import StemNodes, axes_along, find_cut, pose_of, trace_stem
-from pcc_ensemble_ros.perception.vetting import HIDDEN
 
 
 class Findings(NamedTuple):

@@ -24,7 +24,7 @@ class Fruit:
     visible: float  # the share of its outline that the camera saw
     uncertainty: float  # the true centre lies within this distance nine times in ten
     confidence: float
-    inferred: bool  # wholly hidden, and implied by the rest of the truss
+    inferred: bool  # next to none of it was seen; it is implied by the rest of the truss
 
     @property
     def volume(self) -> float:

@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 from pcc_ensemble_ros.perception.results import Cut, Pose
 
 _LONGEST_GAP = 0.06  # metres that the line may jump between nodes
-_SEEN_PEDUNCLE = 0.55
+_SEEN_PEDUNCLE = 0.8
 _LOOSEST_CUT = 0.008  # metres of expected error
 
 
@@ -66,7 +66,7 @@ def find_cut(nodes: StemNodes, ray: np.ndarray, guess: Pose) -> Cut:
     if not seen.any():
         return Cut(guess, valid=False)
     centres = nodes.centres[seen]
-    middle = np.average(centres, 0, nodes.peduncle[seen] / nodes.error[seen])
+    middle = np.average(centres, 0, 1 / (1.02 - nodes.peduncle[seen]))
     chosen = np.linalg.norm(centres - middle, axis=1).argmin()
     axes = axes_along(nodes.directions[seen][chosen], ray)
     return Cut(pose_of(centres[chosen], axes), valid=True)

@@ -11,7 +11,7 @@ from pcc_ensemble_ros.networks.interface import ACCEPTED, Fruits
 from pcc_ensemble_ros.perception.normalise import Normalisation
 from pcc_ensemble_ros.perception.sight import Sight
 
-HIDDEN = 0.04  # a fruit with less of its outline in sight counts as inferred
+_LEAST_IN_SIGHT = 0.6  # fruit outlines in a truss; less is too easily a scrap of something else
 _MOST_IN_FREE_SPACE = 0.35
 _FRUIT_DIAMETERS = 0.012, 0.13
 
@@ -27,8 +27,7 @@ def vet(agreement: Agreement, sight: Sight, normalisation: Normalisation) -> tup
     tomato_sized = (diameters > _FRUIT_DIAMETERS[0]) & (diameters < _FRUIT_DIAMETERS[1])
     accepted = (fruits.confidence >= ACCEPTED) & solid & tomato_sized
     accepted &= ~_claimed_elsewhere(fruits, accepted, normalisation)
-    # A hidden fruit is implied by visible ones, never by nothing.
-    accepted &= (accepted & (fruits.visible >= HIDDEN)).any(1, keepdim=True)
+    accepted &= (accepted * fruits.visible).sum(1, keepdim=True) >= _LEAST_IN_SIGHT
 
     stands = torch.cat([accepted, agreement.stem.confidence >= ACCEPTED / 2], dim=1)
     usable = F.pad(stands, (1, 0)).gather(1, slots).view_as(agreement.parts)
