@@ -2,4 +2,4 @@
 members: [trussnet_0, trussnet_1, trussnet_2]
 criterion: uniform
 # From `pcc-ensemble-train calibrate`. It holds for these members only.
-uncertainty_scale: 2.0
+uncertainty_scale: 1.67

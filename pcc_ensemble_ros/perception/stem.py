@@ -63,7 +63,7 @@ def find_cut(nodes: StemNodes, ray: np.ndarray, guess: Pose) -> Cut:
     seen = (np.minimum(nodes.peduncle, nodes.visible) > _SEEN_PEDUNCLE) & (
         nodes.error < _LOOSEST_CUT
     )
-    if not seen.any():
+    if seen.sum() < 2:  # a single node is as often the stub at the tip
         return Cut(guess, valid=False)
     centres = nodes.centres[seen]
     middle = np.average(centres, 0, 1 / (1.02 - nodes.peduncle[seen]))

@@ -8,7 +8,7 @@ from pcc_ensemble_ros.io.camera import Camera
 from pcc_ensemble_ros.simulation.frames import DEFAULT_CAMERA, Frame, field_frame
 from pcc_ensemble_ros.simulation.scenes import Layout
 
-DEMO_SEED = 0
+DEMO_SEED = 46
 
 
 def greenhouse_frame(seed: int, camera: Camera = DEFAULT_CAMERA, trusses: int = 3) -> Frame:
