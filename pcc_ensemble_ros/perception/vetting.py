@@ -7,12 +7,14 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from pcc_ensemble_ros.ensemble.agreement import FRUIT_SLOTS, STEM_SLOTS, Agreement
-from pcc_ensemble_ros.networks.interface import ACCEPTED, Fruits
+from pcc_ensemble_ros.networks.interface import ACCEPTED, Fruits, Stem
+from pcc_ensemble_ros.networks.trussnet import CELL
 from pcc_ensemble_ros.perception.normalise import Normalisation
 from pcc_ensemble_ros.perception.sight import Sight
 
 _LEAST_IN_SIGHT = 0.6  # fruit outlines in a truss; less is too easily a scrap of something else
 _MOST_IN_FREE_SPACE = 0.35
+_LONGEST_STEM_GAP = 3 * CELL
 _FRUIT_DIAMETERS = 0.012, 0.13
 
 
@@ -27,11 +29,20 @@ def vet(agreement: Agreement, sight: Sight, normalisation: Normalisation) -> tup
     tomato_sized = (diameters > _FRUIT_DIAMETERS[0]) & (diameters < _FRUIT_DIAMETERS[1])
     accepted = (fruits.confidence >= ACCEPTED) & solid & tomato_sized
     accepted &= ~_claimed_elsewhere(fruits, accepted, normalisation)
-    accepted &= (accepted * fruits.visible).sum(1, keepdim=True) >= _LEAST_IN_SIGHT
+    # One loosely placed fruit is as likely a curled leaf, so such a fruit counts for about half.
+    evidence = fruits.visible * torch.where(fruits.error < 0.2 * fruits.radii, 1, 0.55)
+    accepted &= (accepted * evidence).sum(1, keepdim=True) >= _LEAST_IN_SIGHT
 
-    stands = torch.cat([accepted, agreement.stem.confidence >= ACCEPTED / 2], dim=1)
+    stands = torch.cat([accepted, _joined(agreement.stem)], dim=1)
     usable = F.pad(stands, (1, 0)).gather(1, slots).view_as(agreement.parts)
     return accepted, usable & ~sight.in_free_space
+
+
+def _joined(stem: Stem) -> Tensor:
+    """Nodes that enough members drew, less those that float alone."""
+    drawn = stem.confidence >= ACCEPTED / 2
+    near = torch.cdist(stem.centres, stem.centres) < _LONGEST_STEM_GAP
+    return drawn & ((near & drawn[:, None]).sum(-1) > 1)
 
 
 def _claimed_elsewhere(fruits: Fruits, accepted: Tensor, normalisation: Normalisation) -> Tensor:

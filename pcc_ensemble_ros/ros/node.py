@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import gc
 import traceback
 from collections.abc import Callable
+from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
@@ -32,8 +34,11 @@ class EnsembleNode(Node):
     def __init__(self) -> None:
         super().__init__("pcc_ensemble", automatically_declare_parameters_from_overrides=True)
         settings = declare_settings(self, NodeSettings)
-        self._pipeline = pipeline = Pipeline(settings)
-        pipeline.warm_up()
+        # All torch work stays on one thread: a second OpenMP pool would slow the first by half.
+        self._worker = NewestOnly()
+        self._pipeline = pipeline = self._worker.call(partial(Pipeline, settings))
+        self._worker.call(pipeline.warm_up)
+        gc.freeze()  # or each full collection stalls a frame while it walks all of torch
 
         self._outputs: list[tuple[Publisher, Convert]] = []
         if find_spec("pcc_ensemble_ros.msg"):
@@ -49,8 +54,8 @@ class EnsembleNode(Node):
         self._advertise("~/markers", MarkerArray, markers_message)
 
         self._last_fault = ""
-        camera = CloudSubscription(self, settings.input_topic, self._receive)
-        self._worker = NewestOnly(self._process)
+        receive = partial(self._worker.offer, self._process)
+        camera = CloudSubscription(self, settings.input_topic, receive)
         self.get_logger().info(
             f"ready on {camera.topic}: {len(pipeline.ensemble.members)} members, "
             f"{pipeline.criterion}, {pipeline.device}"
@@ -62,9 +67,6 @@ class EnsembleNode(Node):
 
     def _advertise(self, topic: str, kind: type, convert: Convert) -> None:
         self._outputs.append((self.create_publisher(kind, topic, 2), convert))
-
-    def _receive(self, message: PointCloud2) -> None:
-        self._worker.offer(message)
 
     def _process(self, message: PointCloud2) -> None:
         try:

@@ -2,39 +2,28 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Callable
-from typing import Generic, TypeVar
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 
 
-class NewestOnly(Generic[T]):
-    def __init__(self, work: Callable[[T], None]) -> None:
-        self._work = work
-        self._waiting: list[T] = []
-        self._stopping = False
-        self._changed = threading.Condition()
-        self._thread = threading.Thread(target=self._run, name="worker")
-        self._thread.start()
+class NewestOnly:
+    def __init__(self) -> None:
+        self._thread = ThreadPoolExecutor(1, "worker")
+        self._last: Future[Any] | None = None
 
-    def offer(self, item: T) -> None:
-        with self._changed:
-            self._waiting = [item]
-            self._changed.notify()
+    def call(self, work: Callable[[], T]) -> T:
+        """Do `work` on the thread and wait for it."""
+        return self._thread.submit(work).result()
+
+    def offer(self, work: Callable[[T], None], item: T) -> None:
+        """Work on `item` next, in place of any item that is still waiting."""
+        if self._last is not None:
+            self._last.cancel()
+        self._last = self._thread.submit(work, item)
 
     def stop(self) -> None:
         """Finish the item in hand. Exiting while a thread is inside torch aborts the process."""
-        with self._changed:
-            self._stopping = True
-            self._changed.notify()
-        self._thread.join()
-
-    def _run(self) -> None:
-        while True:
-            with self._changed:
-                self._changed.wait_for(lambda: self._waiting or self._stopping)
-                if self._stopping:
-                    return
-                item = self._waiting.pop()
-            self._work(item)
+        self._thread.shutdown(cancel_futures=True)
