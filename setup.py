@@ -27,7 +27,7 @@ setup(
         f"{NAME}.config": ["*.yaml", "*.rviz", "*/*.yaml"],
     },
     install_requires=(HERE / "requirements.txt").read_text().split(),
-    extras_require={"training": ["tqdm"], "viewer": ["open3d"]},
+    extras_require={"viewer": ["open3d"]},
     entry_points={
         "console_scripts": [
             f"pcc-ensemble = {NAME}.cli.main:main",

@@ -48,6 +48,19 @@ def _nodes(context: LaunchContext) -> list[Node]:
         raise FileNotFoundError(f"params_file {params_file} does not exist")
     overrides = {name: ParameterValue(text, value_type=str) for name, text in given.items() if text}
     return [
+        # First: if it is not installed, launch would fail and leave earlier processes running.
+        Node(
+            package="rviz2",
+            executable="rviz2",
+            arguments=[
+                "-d",
+                str(CONFIG / "ensemble.rviz"),
+                "-f",
+                LaunchConfiguration("rviz_frame"),
+            ],
+            remappings=[(NodeSettings.input_topic, topic)],
+            condition=IfCondition(LaunchConfiguration("rviz")),
+        ),
         Node(
             package=PACKAGE,
             executable="ensemble_node",
@@ -62,18 +75,6 @@ def _nodes(context: LaunchContext) -> list[Node]:
             parameters=[{"topic": topic, "frame_id": LaunchConfiguration("rviz_frame")}],
             output="screen",
             condition=IfCondition(LaunchConfiguration("demo")),
-        ),
-        Node(
-            package="rviz2",
-            executable="rviz2",
-            arguments=[
-                "-d",
-                str(CONFIG / "ensemble.rviz"),
-                "-f",
-                LaunchConfiguration("rviz_frame"),
-            ],
-            remappings=[(NodeSettings.input_topic, topic)],
-            condition=IfCondition(LaunchConfiguration("rviz")),
         ),
     ]
 

@@ -44,6 +44,14 @@ def test_a_bad_argument_fails_the_launch(tmp_path):
         assert "'best' is neither a file" in launch.output
 
 
+@needs_launch
+@pytest.mark.skipif(bool(shutil.which("rviz2")), reason="RViz is installed")
+def test_a_missing_rviz_fails_before_anything_starts(tmp_path):
+    with Process([*LAUNCH, "rviz:=true"], tmp_path) as launch:
+        assert launch.child.wait(PATIENCE) != 0
+        assert "'rviz2' not found" in launch.output and "process started" not in launch.output
+
+
 def test_the_demos_three_processes(tmp_path):
     nodes = f"{get_package_prefix('pcc_ensemble_ros')}/lib/pcc_ensemble_ros"
     script = f"{nodes}/simulated_camera & {nodes}/ensemble_node & {nodes}/demo_listener"

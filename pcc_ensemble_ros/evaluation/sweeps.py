@@ -12,8 +12,8 @@ from pcc_ensemble_ros.io.camera import Camera
 from pcc_ensemble_ros.simulation.frames import DEFAULT_CAMERA, field_frame
 from pcc_ensemble_ros.simulation.scenes import Layout
 
-# Training data takes seeds under 1000; each of these streams serves one purpose.
-VALIDATION_SEED, CALIBRATION_SEED, TEST_SEED = 1000, 2000, 3000
+# Training data takes seeds under 1000, and 1000 to 1999 are for tuning.
+CALIBRATION_SEED, TEST_SEED = 2000, 3000
 
 
 @dataclass(frozen=True)
