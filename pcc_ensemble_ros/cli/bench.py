@@ -10,11 +10,11 @@ import numpy as np
 import torch
 
 from pcc_ensemble_ros.cli.options import add_settings, given_settings
-from pcc_ensemble_ros.io.camera import Camera
 from pcc_ensemble_ros.io.cloud import Cloud
 from pcc_ensemble_ros.pipeline import Pipeline
 from pcc_ensemble_ros.schema import build
 from pcc_ensemble_ros.settings import Settings
+from pcc_ensemble_ros.simulation.frames import camera_of_size
 from pcc_ensemble_ros.simulation.showcase import greenhouse_frame
 from pcc_ensemble_ros.stopwatch import Stopwatch
 
@@ -30,7 +30,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def _clouds(width: int, height: int, trusses: int, scenes: int) -> list[Cloud]:
-    camera = Camera.centred(width, height, 430 * width / 848)
+    camera = camera_of_size(width, height)
     frames = (greenhouse_frame(seed, camera, trusses) for seed in count(100))
     full = (frame.cloud() for frame in frames if len(frame.scene.trusses) == trusses)
     return list(islice(full, max(scenes, 1)))
@@ -48,7 +48,7 @@ def _yardstick_ms(device: torch.device) -> float:
         with torch.inference_mode():
             for layer, points in layers:
                 layer(points).relu()
-        watch.lap("layers")
+        watch.lap("layers")  # waits for a GPU
         times.append(watch.stop()["total"])
     return float(np.median(times))
 

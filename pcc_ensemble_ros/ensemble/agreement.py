@@ -8,9 +8,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from pcc_ensemble_ros.networks.interface import ACCEPTED, Completion, Fruits, Stem
+from pcc_ensemble_ros.networks.interface import ACCEPTED, AXIS_WEIGHTS, Completion, Fruits, Stem
 from pcc_ensemble_ros.networks.trussnet import CELL
-from pcc_ensemble_ros.ops.cluster_votes import cluster_votes, pool_votes
+from pcc_ensemble_ros.ops.cluster_votes import average_votes, cluster_votes
 
 FRUIT_SLOTS, STEM_SLOTS = 48, 96
 _PIECES_A_NODE = 3.0  # that one member gives for a stretch of stem as long as a node
@@ -33,15 +33,13 @@ def _merge(parts: Parts, reaches: Tensor, slots: int, members: int) -> tuple[Par
     ]
     centres, confidence = pooled[0], pooled[-1][..., 0]
     priority = confidence * (confidence > 0.1)
-    flattened = centres * centres.new_tensor([1, 1, 0.6])
+    flattened = centres * centres.new_tensor(AXIS_WEIGHTS)
     clusters = cluster_votes(flattened, reaches.reshape_as(priority), priority, slots)
-    extra: list[Tensor] = [centres.square().sum(-1, keepdim=True), torch.ones_like(pooled[-1])]
-    sums = pool_votes(torch.cat([*pooled, *extra], dim=-1), confidence, clusters, slots)
-    total = sums[..., -1]
-    means = sums / total.clamp_min(1e-9)[..., None]
+    values = torch.dstack([*pooled, centres.square().sum(-1)])
+    means, total = average_votes(values, confidence, clusters, slots)
     widths = [value.shape[-1] for value in pooled]
-    merged = type(parts)(*(mean.squeeze(-1) for mean in means[..., :-2].split(widths, dim=-1)))
-    variance = (means[..., -2] - merged.centres.square().sum(-1)).clamp_min(0)
+    merged = type(parts)(*(mean.squeeze(-1) for mean in means[..., :-1].split(widths, dim=-1)))
+    variance = (means[..., -1] - merged.centres.square().sum(-1)).clamp_min(0)
     error = (merged.error**2 + variance).sqrt()
     return merged._replace(error=error, confidence=total / members), clusters
 

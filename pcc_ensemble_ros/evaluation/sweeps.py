@@ -9,7 +9,7 @@ import numpy as np
 
 from pcc_ensemble_ros.evaluation.truth import LabelledFrame, label_simulated
 from pcc_ensemble_ros.io.camera import Camera
-from pcc_ensemble_ros.simulation.frames import DEFAULT_CAMERA, field_frame
+from pcc_ensemble_ros.simulation.frames import DEFAULT_CAMERA, camera_of_size, field_frame
 from pcc_ensemble_ros.simulation.scenes import Layout
 
 # Training data takes seeds under 1000, and 1000 to 1999 are for tuning.
@@ -25,15 +25,11 @@ class Condition:
     shuffled: bool = False
 
 
-def _resolution(width: int, height: int) -> Condition:
-    return Condition(camera=Camera.centred(width, height, DEFAULT_CAMERA.fx * width / 848))
-
-
 _RESOLUTIONS = (424, 240), (848, 480), (1280, 720), (1920, 1080)
 SWEEPS: dict[str, dict[str, Condition]] = {
     "field": {"all": Condition(layout=None)},
     "distance": {f"{d} m": Condition({"distance": d}) for d in (0.2, 0.35, 0.5, 0.75, 1.0)},
-    "resolution": {f"{w}x{h}": _resolution(w, h) for w, h in _RESOLUTIONS},
+    "resolution": {f"{w}x{h}": Condition(camera=camera_of_size(w, h)) for w, h in _RESOLUTIONS},
     "roll": {f"{a} deg": Condition({"roll": np.radians(a)}) for a in (45, 90, 180)},
     "tilt": {f"{a} deg": Condition({"tilt": np.radians(a)}) for a in (-45, 25, 45)},
     "order": {"shuffled": Condition(shuffled=True)},

@@ -15,6 +15,7 @@ from pcc_ensemble_ros.ops.rasterize import Raster
 VIEW_HEIGHT, VIEW_WIDTH = 112, 160
 PIXEL = 2 / VIEW_WIDTH
 HIDDEN = 0.08  # a fruit with less of its outline in sight counts as inferred
+AXIS_WEIGHTS = 1, 1, 0.6  # of x, y and z when matching positions: depth is the less certain
 ACCEPTED = 0.5  # the confidence from which a fruit or a piece of stem counts
 
 

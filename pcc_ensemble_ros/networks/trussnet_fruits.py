@@ -7,9 +7,9 @@ import math
 import torch
 from torch import Tensor
 
-from pcc_ensemble_ros.networks.interface import HIDDEN, Fruits
+from pcc_ensemble_ros.networks.interface import AXIS_WEIGHTS, HIDDEN, Fruits
 from pcc_ensemble_ros.networks.trussnet import CELL, FRUIT_TRAITS, Votes, in_space
-from pcc_ensemble_ros.ops.cluster_votes import cluster_votes, pool_votes
+from pcc_ensemble_ros.ops.cluster_votes import average_votes, cluster_votes, pool_votes
 
 SLOTS = 64
 _FAINTEST_VOTE = 0.1
@@ -21,16 +21,12 @@ def count_fruits(votes: Votes, distance: Tensor) -> Fruits:
     chance, radii = logits.sigmoid(), log_radii.exp()
     across, along = log_errors.exp().unbind(-1)
     priority = chance * (chance > _FAINTEST_VOTE) * radii / (across + along)
-    flattened = positions * positions.new_tensor([1, 1, 0.6])  # depth is the less certain
+    flattened = positions * positions.new_tensor(AXIS_WEIGHTS)
     reaches = (across + along).clamp(0.6 * radii, radii)
     clusters = cluster_votes(flattened, reaches, priority, SLOTS)
 
     def mean(weights: Tensor, *columns: Tensor) -> Tensor:
-        values = torch.cat(
-            [*map(torch.atleast_3d, columns), torch.ones_like(chance)[..., None]], -1
-        )
-        sums = pool_votes(values, weights, clusters, SLOTS)
-        return sums[..., :-1] / sums[..., -1:].clamp_min(1e-9)
+        return average_votes(torch.dstack(columns), weights, clusters, SLOTS)[0]
 
     flat = mean(chance / across**2, positions[..., :2], log_radii, across, traits)
     deep = mean(chance / along**2, positions[..., 2], along)

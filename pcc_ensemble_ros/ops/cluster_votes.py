@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from numba import njit
 from torch import Tensor
 
@@ -26,6 +27,14 @@ def pool_votes(values: Tensor, weights: Tensor, clusters: Tensor, most: int) -> 
     rows = clusters + torch.arange(len(values), device=values.device)[:, None] * (most + 1)
     sums.index_add_(0, rows.flatten(), (values * weights[..., None]).flatten(0, 1))
     return sums.view(len(values), most + 1, -1)[:, :most]
+
+
+def average_votes(
+    values: Tensor, weights: Tensor, clusters: Tensor, most: int
+) -> tuple[Tensor, Tensor]:
+    """Each cluster's weighted mean (B, most, C), 0 if it is empty, and total weight (B, most)."""
+    sums = pool_votes(F.pad(values, (0, 1), value=1), weights, clusters, most)
+    return sums[..., :-1] / sums[..., -1:].clamp_min(1e-9), sums[..., -1]
 
 
 def cluster_votes_plain(centres: Tensor, reaches: Tensor, priorities: Tensor, most: int) -> Tensor:

@@ -34,7 +34,7 @@ class EnsembleNode(Node):
     def __init__(self) -> None:
         super().__init__("pcc_ensemble", automatically_declare_parameters_from_overrides=True)
         settings = declare_settings(self, NodeSettings)
-        # All torch work stays on one thread: a second OpenMP pool would slow the first by half.
+        # All torch work stays on one thread: a second OpenMP pool would slow the first.
         self._worker = NewestOnly()
         self._pipeline = pipeline = self._worker.call(partial(Pipeline, settings))
         self._worker.call(pipeline.warm_up)

@@ -39,6 +39,11 @@ class Frame:
         return np.where(np.abs(self.depth - self.true_depth) < _STRAY, trusses, NOT_TRUSS)
 
 
+def camera_of_size(width: int, height: int) -> Camera:
+    """The default camera's field of view at another resolution."""
+    return Camera.centred(width, height, DEFAULT_CAMERA.fx * width / DEFAULT_CAMERA.width)
+
+
 def _shadows(rng: np.random.Generator, depth: np.ndarray, focal: float) -> np.ndarray:
     """Darkens what lies just behind something else, which is close enough to a cast shadow."""
     nearness = -np.log(depth)
