@@ -5,16 +5,19 @@ find_package(ament_cmake REQUIRED)
 find_package(ament_cmake_python REQUIRED)
 find_package(rosidl_default_generators REQUIRED)
 find_package(geometry_msgs REQUIRED)
+find_package(sensor_msgs REQUIRED)
 find_package(std_msgs REQUIRED)
 
 rosidl_generate_interfaces(${PROJECT_NAME}
   msg/Fruit.msg msg/RejectedCrop.msg msg/Truss.msg msg/TrussArray.msg
-  DEPENDENCIES geometry_msgs std_msgs)
+  srv/CompleteCloud.srv srv/CompleteNext.srv
+  DEPENDENCIES geometry_msgs sensor_msgs std_msgs)
 
 # ament_python_install_package would collide with the message generator's call of it.
 ament_get_python_install_dir(python_dir)
 install(DIRECTORY ${PROJECT_NAME}/ config training DESTINATION ${python_dir}/${PROJECT_NAME}
   PATTERN "__pycache__" EXCLUDE PATTERN "*.pyc" EXCLUDE PATTERN "*.nb?" EXCLUDE)
+install(DIRECTORY msg/ DESTINATION ${python_dir}/${PROJECT_NAME}/definitions)
 install(DIRECTORY config launch DESTINATION share/${PROJECT_NAME} PATTERN "__pycache__" EXCLUDE)
 
 function(install_entry_point name module function destination)
@@ -22,7 +25,7 @@ function(install_entry_point name module function destination)
   install(PROGRAMS ${CMAKE_CURRENT_BINARY_DIR}/entry_points/${name} DESTINATION ${destination})
 endfunction()
 
-foreach(node ensemble_node simulated_camera demo_listener latency_probe)
+foreach(node ensemble_node simulated_camera demo_listener latency_probe scorer pick_ripest)
   install_entry_point(${node} ros.main ${node} lib/${PROJECT_NAME})
 endforeach()
 install_entry_point(pcc-ensemble cli.main main bin)

@@ -18,16 +18,28 @@ setup(
     packages=[
         *find_packages(include=[NAME, f"{NAME}.*"]),
         f"{NAME}.training",
+        *(f"{NAME}.training.{name}" for name in find_packages("training")),
         f"{NAME}.config",
+        f"{NAME}.definitions",
     ],
-    package_dir={NAME: NAME, f"{NAME}.training": "training", f"{NAME}.config": "config"},
+    package_dir={
+        NAME: NAME,
+        f"{NAME}.training": "training",
+        f"{NAME}.config": "config",
+        f"{NAME}.definitions": "msg",
+    },
     include_package_data=False,
     package_data={
         NAME: ["weights/*.safetensors"],
-        f"{NAME}.config": ["*.yaml", "*.rviz", "*/*.yaml"],
+        f"{NAME}.config": ["*.yaml", "*.rviz", "*.xml", "*/*.yaml"],
+        f"{NAME}.definitions": ["*.msg"],
+        f"{NAME}.replay": ["*.html", "*.js"],
     },
     install_requires=(HERE / "requirements.txt").read_text().split(),
-    extras_require={"viewer": ["open3d"]},
+    extras_require={
+        "viewer": ["open3d"],
+        "training": (HERE / "training" / "requirements.txt").read_text().split(),
+    },
     entry_points={
         "console_scripts": [
             f"pcc-ensemble = {NAME}.cli.main:main",

@@ -1,8 +1,26 @@
 # The node's parameters at their defaults. Copy this file and pass it as params_file:=...
-pcc_ensemble:
+# All but autostart can also be set while the node runs.
+/**/pcc_ensemble:
   ros__parameters:
     # The camera's coloured PointCloud2, in metres in the camera's own frame.
     input_topic: /camera/camera/depth/color/points
+    # Or images: depth aligned to colour, and their camera info. These replace input_topic.
+    depth_topic: ""
+    colour_topic: ""
+    camera_info_topic: ""
+    # Your own detector's mask, in which 0 is not a truss.
+    mask_topic: ""
+    # Seconds by which the stamps of one frame's messages may differ.
+    max_skew: 0.02
+    # Of the input: m, cm or mm. Results are always in metres.
+    units: m
+    # True if the input's colour is linear, as Zivid's is, and not sRGB.
+    linear_colour: false
+
+    # A frame that stands still, such as odom. Results then come in it, and fruits are tracked.
+    target_frame: ""
+    # False leaves configuring and activating to a lifecycle manager.
+    autostart: true
 
     # A name in config/ensembles, or the path of your own ensemble file.
     ensemble: default

@@ -1,6 +1,6 @@
 # One tomato. Lengths are in metres.
 
-uint32 id                    # unique within its truss
+uint32 id                    # unique within its truss; with target_frame, it lasts across frames
 geometry_msgs/Point center
 float32 diameter             # of the sphere of equal volume
 float32 volume               # cubic metres

@@ -1,6 +1,6 @@
 # One truss. Lengths are in metres.
 
-uint32 id                    # the truss_id of its points in the clouds of the same stamp
+uint32 id                    # the truss_id of its points; with target_frame, it lasts
 Fruit[] fruits               # from base to tip
 float32 confidence           # 0 to 1
 geometry_msgs/Pose pose      # of its box: x runs from base to tip, z away from the camera

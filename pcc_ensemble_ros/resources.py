@@ -1,4 +1,4 @@
-"""Where the shipped weights and presets are."""
+"""Where the shipped weights, presets and message definitions are."""
 
 from __future__ import annotations
 
@@ -8,8 +8,10 @@ from pcc_ensemble_ros.errors import InputError
 
 _PACKAGE = Path(__file__).parent
 WEIGHTS = _PACKAGE / "weights"
-# An install holds config/ inside the package; a checkout holds it alongside.
+# An install holds these inside the package; a checkout holds them alongside.
 CONFIG = _PACKAGE / "config" if (_PACKAGE / "config").is_dir() else _PACKAGE.parent / "config"
+_DEFINITIONS = _PACKAGE / "definitions"
+MESSAGES = _DEFINITIONS if _DEFINITIONS.is_dir() else _PACKAGE.parent / "msg"
 
 
 def find_preset(folder: str, name_or_path: str) -> Path:

@@ -18,7 +18,10 @@ T = TypeVar("T")
 
 def setting(default: T, doc: str, low: float = -math.inf, high: float = math.inf) -> T:
     """A dataclass field with its help text and, for numbers, its range."""
-    return field(default=default, metadata={"doc": doc, "range": (low, high)})
+    metadata = {"doc": doc, "range": (low, high)}
+    if isinstance(default, dict):
+        return field(default_factory=default.copy, metadata=metadata)  # type: ignore[return-value]
+    return field(default=default, metadata=metadata)
 
 
 def leaves(cls: type, prefix: str = "") -> Iterator[tuple[str, Any, Field[Any]]]:
@@ -94,6 +97,8 @@ def _convert(kind: Any, value: Any, name: str, item: Field[Any]) -> Any:
         return tuple(_convert(arguments[0], element, name, item) for element in value)
     if is_dataclass(kind) and isinstance(value, Mapping):
         return build(kind, value, f"{name}.")  # type: ignore[arg-type]
+    if kind is bool and isinstance(value, str):
+        value = {"true": True, "false": False}.get(value.lower(), value)
     if kind in (int, float):
         return _number(kind, value, name, *item.metadata.get("range", (-math.inf, math.inf)))
     if not isinstance(value, origin):

@@ -8,6 +8,7 @@ from typing import Literal
 from pcc_ensemble_ros.errors import InputError
 from pcc_ensemble_ros.schema import setting
 
+METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001}
 Corner = tuple[float, float, float]
 
 
@@ -27,8 +28,10 @@ class CropSettings:
 
 
 @dataclass(frozen=True)
-class Settings:
-    ensemble: str = setting("default", "A name in config/ensembles, or an ensemble file's path.")
+class EnsembleSettings:
+    ensemble: str = setting(
+        "default", "A name in config/ensembles, or an ensemble file or checkpoint."
+    )
     criterion: Literal["auto", "aggregation", "uniform", "performance"] = setting(
         "auto", "How the members' clouds become one; auto takes the ensemble's own."
     )
@@ -37,9 +40,34 @@ class Settings:
     precision: Literal["auto", "float32", "bfloat16"] = setting(
         "auto", "Of the networks; auto takes bfloat16 where the hardware has it."
     )
-    crop: CropSettings = field(default_factory=CropSettings)
 
 
 @dataclass(frozen=True)
-class NodeSettings(Settings):
+class Settings(EnsembleSettings):
+    crop: CropSettings = field(default_factory=CropSettings)
+    units: Literal["m", "cm", "mm"] = setting("m", "Of the input. Results are always in metres.")
+    linear_colour: bool = setting(False, "The input's colour is linear, as Zivid's is, not sRGB.")
+
+
+@dataclass(frozen=True)
+class StreamSettings(Settings):
+    """What the node and a replay have in common."""
+
+    target_frame: str = setting("", "A frame that stands still, in which to report and track.")
+    depth_topic: str = setting("", "A depth image, to use in place of a cloud.")
+    colour_topic: str = setting("", "The colour image to which that depth is aligned.")
+    camera_info_topic: str = setting("", "The camera info of the images.")
+    mask_topic: str = setting("", "Your own detector's mask, in which 0 is not a truss.")
+    max_skew: float = setting(0.02, "Seconds by which the stamps of one frame may differ.", 0, 10)
+
+    def __post_init__(self) -> None:
+        if self.depth_topic and not self.camera_info_topic:
+            raise InputError("'depth_topic' needs 'camera_info_topic'")
+        if self.colour_topic and not self.depth_topic:
+            raise InputError("'colour_topic' needs 'depth_topic'; a cloud carries its own colour")
+
+
+@dataclass(frozen=True)
+class NodeSettings(StreamSettings):
     input_topic: str = setting("/camera/camera/depth/color/points", "The camera's PointCloud2.")
+    autostart: bool = setting(True, "Configure and activate without a lifecycle manager.")

@@ -32,7 +32,7 @@ _pcc_cpu_torch() {
 }
 
 _pcc_python_packages() {
-  local lists=("$PCC_ROOT/requirements.txt" "$PCC_ROOT/scripts/requirements-test.txt")
+  local lists=("$PCC_ROOT"/{requirements.txt,training/requirements.txt,scripts/requirements-test.txt})
   local stamp=$PCC_BUILD/venv/requirements.stamp options=() pins=()
   if [ -n "${ROS_DISTRO:-}" ]; then
     options=(--system-site-packages)

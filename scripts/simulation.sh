@@ -8,6 +8,6 @@ export ROS_AUTOMATIC_DISCOVERY_RANGE=LOCALHOST ROS_DOMAIN_ID=$((20 + $$ % 80))
 nodes=$PCC_BUILD/install/pcc_ensemble_ros/lib/pcc_ensemble_ros
 
 trap 'kill $(jobs -p) 2>/dev/null || true; wait' EXIT
-"$nodes/simulated_camera" &
+"$nodes/simulated_camera" --ros-args -p "rate:=${camera_rate:-5.0}" &
 "$nodes/ensemble_node" &
 node_pid=$!

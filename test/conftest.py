@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from pcc_ensemble_ros.cli.main import main
 from pcc_ensemble_ros.pipeline import Pipeline
 
 from helpers import easy_frame
@@ -26,3 +27,11 @@ def frame():
 @pytest.fixture(scope="session")
 def result(pipeline, frame):
     return pipeline(frame.cloud())
+
+
+@pytest.fixture(scope="session")
+def sweep_bag(tmp_path_factory):
+    """Eight frames of a moving camera, with truth and TF."""
+    bag = tmp_path_factory.mktemp("bags") / "sweep"
+    assert main(["simulate", "--frames", "8", "--size", "640", "360", "--output", str(bag)]) == 0
+    return bag

@@ -52,3 +52,28 @@ def packed_cloud(points, colours, offset=16, step=20, name="rgb", height=1, padd
         fields=[SimpleNamespace(name=n, offset=at, datatype=kind) for n, at, kind in layout],
         data=bytes(data),
     )
+
+
+def image_message(make, header, pixels, encoding, padding=0):
+    rows = np.pad(pixels.reshape(len(pixels), -1).view(np.uint8), ((0, 0), (0, padding)))
+    return make(
+        "sensor_msgs/Image",
+        header=header,
+        height=pixels.shape[0],
+        width=pixels.shape[1],
+        encoding=encoding,
+        is_bigendian=int(pixels.dtype.byteorder == ">"),
+        step=rows.shape[1],
+        data=rows.ravel(),
+    )
+
+
+def camera_messages(make, header, frame):
+    """A frame as a camera's three image topics, by role."""
+    camera = frame.camera
+    size = {"width": camera.width, "height": camera.height}
+    return {
+        "depth": image_message(make, header, np.float32(frame.depth), "32FC1"),
+        "colour": image_message(make, header, np.ascontiguousarray(frame.colour), "rgb8"),
+        "camera_info": make("sensor_msgs/CameraInfo", k=camera.matrix.ravel(), **size),
+    }

@@ -77,7 +77,7 @@ def test_equal_stems_keep_their_own_results_and_a_rerun_leaves_no_stale_cloud(tm
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        (["--ensemble", "best"], "neither a file nor one of: default"),
+        (["--ensemble", "best"], "neither a file nor one of: "),
         (["--show"], "needs a display"),
         (["--points", "0"], "at least 1"),
         (["--device", "tpu"], "'tpu' is not available"),

@@ -6,9 +6,9 @@ import torch
 from safetensors.torch import save_file
 
 from pcc_ensemble_ros.ensemble.agreement import agree
-from pcc_ensemble_ros.ensemble.criteria import select
+from pcc_ensemble_ros.ensemble.criteria import Pool, combine
 from pcc_ensemble_ros.ensemble.definition import load_definition
-from pcc_ensemble_ros.ensemble.members import Members
+from pcc_ensemble_ros.ensemble.voters import Voters
 from pcc_ensemble_ros.errors import InputError
 from pcc_ensemble_ros.networks.checkpoint import Checkpoint
 from pcc_ensemble_ros.networks.trussnet import TrussNet
@@ -34,7 +34,7 @@ def shipped():
 
 
 def run(checkpoints, observation):
-    return Members(checkpoints, torch.device("cpu"), torch.float32)(observation)
+    return Voters(checkpoints, torch.device("cpu"), torch.float32)(observation)
 
 
 def test_batched_members_match_each_member_alone(shipped, observation):
@@ -61,6 +61,11 @@ def test_disagreement_raises_the_error(shipped, observation):
     sure = agreed.confidence > 0.9
     expected = (agreed.error[sure] ** 2 + 0.015**2).sqrt()
     torch.testing.assert_close(split.error[sure], expected, atol=1e-3, rtol=0)
+
+
+def select(criterion, usable, chamfers, count):
+    pool = Pool.of(torch.zeros(*usable.shape, 3).unbind(1), chamfers)
+    return combine(criterion, pool._replace(usable=usable.flatten(1)), count)[1].view_as(usable)
 
 
 @pytest.mark.parametrize("count", [1, 500, 2700, 10**6])
@@ -104,6 +109,7 @@ def test_an_ensemble_file_finds_members_beside_itself(tmp_path, shipped, frame, 
         ("members: [newer.safetensors]", "newer format 99"),
         ("members: [unknown.safetensors]", "no network that this release knows"),
         ("members: [segmenter]", "completes nothing"),
+        ("{members: [pcn], fruit_from: [topnet]}", "takes trussnets"),
         ("members: []", "lists no members"),
         ("member: [trussnet_0]", "did you mean 'members'"),
         ("members: [trussnet_0", "not valid YAML"),
@@ -121,4 +127,9 @@ def test_a_bad_ensemble_names_its_fault(tmp_path, text, cause):
 
 def test_the_shipped_weights_are_three_distinct_members_within_budget(shipped):
     assert len({checkpoint.description.training_chamfer for checkpoint in shipped}) >= 3
-    assert sum(path.stat().st_size for path in WEIGHTS.iterdir()) < 8e6
+    sizes = {path.stem: path.stat().st_size for path in WEIGHTS.iterdir()}
+    assert sum(sizes.values()) < 30e6
+    assert (
+        sum(sizes.pop(name) for name in ["segmenter", *(f"trussnet_{i}" for i in range(3))]) < 8e6
+    )
+    assert max(sizes.values()) < 2e6

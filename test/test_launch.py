@@ -1,6 +1,7 @@
 """The commands that people type: ros2 launch and scripts/demo."""
 
 import shutil
+from importlib.util import find_spec
 
 import pytest
 from PIL import Image
@@ -9,7 +10,11 @@ pytest.importorskip("rclpy")
 pytest.importorskip("pcc_ensemble_ros.msg", reason="the messages need a colcon build")
 
 from ament_index_python.packages import get_package_prefix
+from geometry_msgs.msg import PoseStamped
 from pcc_ensemble_ros.msg import TrussArray
+from sensor_msgs.msg import PointCloud2
+
+from pcc_ensemble_ros.io.pointcloud2 import read_columns
 
 from ros_helpers import PATIENCE, Process, probing
 
@@ -50,6 +55,47 @@ def test_a_missing_rviz_fails_before_anything_starts(tmp_path):
     with Process([*LAUNCH, "rviz:=true"], tmp_path) as launch:
         assert launch.child.wait(PATIENCE) != 0
         assert "'rviz2' not found" in launch.output and "process started" not in launch.output
+
+
+@needs_launch
+def test_a_namespace_a_cameras_file_and_the_example(tmp_path):
+    pytest.importorskip("sensor_msgs_py")
+    example = f"{get_package_prefix('pcc_ensemble_ros')}/lib/pcc_ensemble_ros/pick_ripest"
+    (tmp_path / "example").mkdir()
+    with (
+        Process([*LAUNCH, "demo:=true", "namespace:=left", "camera:=zed"], tmp_path) as launch,
+        Process([example, "--ros-args", "-r", "__ns:=/left"], tmp_path / "example"),
+        probing() as probe,
+    ):
+        probe.listen("/left/pcc_ensemble", {"trusses": TrussArray})
+        probe.listen("/left/pick_ripest", {"cut": PoseStamped, "points": PointCloud2})
+        probe.wait_for(lambda: any(len(outputs) == 3 for outputs in probe.received.values()))
+        outputs = next(outputs for outputs in probe.received.values() if len(outputs) == 3)
+        cuttable = [truss for truss in outputs["trusses"].trusses if truss.cut_valid]
+        ripest = max(
+            cuttable, key=lambda truss: sum(f.ripeness for f in truss.fruits) / len(truss.fruits)
+        )
+        assert outputs["cut"].pose == ripest.cut_pose
+        assert set(read_columns(outputs["points"])["truss_id"][0]) == {ripest.id}
+        assert "ready on /zed/zed_node" in launch.output
+
+
+@needs_launch
+def test_a_parameter_file_that_would_miss_a_namespaced_node_is_refused(tmp_path):
+    (tmp_path / "mine.yaml").write_text("pcc_ensemble:\n  ros__parameters:\n    points: 9\n")
+    with Process([*LAUNCH, "namespace:=left", "params_file:=mine.yaml"], tmp_path) as launch:
+        assert launch.child.wait(PATIENCE) != 0 and "would not reach /left/" in launch.output
+
+
+@needs_launch
+def test_replay_starts_the_player_once_the_node_is_ready(tmp_path, sweep_bag):
+    with Process([*LAUNCH[:3], "replay.launch.py", f"bag:={sweep_bag}"], tmp_path) as launch:
+        status = launch.child.wait(PATIENCE)
+        assert launch.output.index("ready on") < launch.output.index("[ros2-")
+        if find_spec("ros2bag"):
+            assert status == 0 and '"recall"' in launch.output
+        else:
+            assert status != 0 and "ros2 bag play failed" in launch.output
 
 
 def test_the_demos_three_processes(tmp_path):

@@ -1,6 +1,9 @@
 """The real node in its own process, over DDS."""
 
-import itertools
+import time
+from array import array
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -8,35 +11,23 @@ import pytest
 pytest.importorskip("rclpy")
 pytest.importorskip("pcc_ensemble_ros.msg", reason="the messages need a colcon build")
 
-from pcc_ensemble_ros.msg import TrussArray
-from rclpy.qos import qos_profile_sensor_data
+from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
 from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header
-from visualization_msgs.msg import Marker, MarkerArray
+from visualization_msgs.msg import Marker
 
+from pcc_ensemble_ros.evaluation.scores import score
+from pcc_ensemble_ros.evaluation.truth import label_simulated
 from pcc_ensemble_ros.io.pointcloud2 import decode, read_columns
-from pcc_ensemble_ros.ros.clouds import cloud_message, completed_message
+from pcc_ensemble_ros.messages.clouds import completed_message
+from pcc_ensemble_ros.messages.reading import read_result
+from pcc_ensemble_ros.ros.messages import make
+from pcc_ensemble_ros.simulation.frames import camera_of_size
 from pcc_ensemble_ros.simulation.practice import practice_cloud
+from pcc_ensemble_ros.simulation.showcase import DEMO_SEED, greenhouse_frame
 
 from helpers import ROOT, assert_same_fruits, centres
-from ros_helpers import NODE, PATIENCE, Process, probing
-
-STANDARD = {"completed": PointCloud2, "crops": PointCloud2, "markers": MarkerArray}
-TOPICS = STANDARD | {"trusses": TrussArray}
-STAMPS = itertools.count(1)
-
-
-def message_of(cloud):
-    return cloud_message(Header(), cloud, {})
-
-
-def exchange(probe, publisher, message, topics=TOPICS):
-    """Publish until every output of this cloud has come."""
-    message.header.frame_id, message.header.stamp.nanosec = "wrist_camera", 123
-    message.header.stamp.sec = stamp = next(STAMPS)
-    outputs = probe.received[stamp]
-    probe.wait_for(lambda: len(outputs) == len(topics), lambda: publisher.publish(message))
-    return outputs
+from ros_helpers import NODE, PATIENCE, STANDARD, TOPICS, Process, exchange, message_of, probing
 
 
 @pytest.fixture(scope="module")
@@ -82,6 +73,65 @@ def test_a_malformed_cloud_is_reported_and_skipped(live):
     probe.wait_for(lambda: "but data has" in node.output, lambda: publisher.publish(broken))
     assert not probe.received[0] and "Traceback" not in node.output
     assert exchange(probe, publisher, message_of(practice_cloud()))["trusses"].trusses
+
+
+def test_a_thousand_malformed_clouds_leave_the_next_result_right(live, frame, result):
+    node, probe, publisher = live
+    rng = np.random.default_rng(0)
+    for _ in range(1000):
+        broken = message_of(practice_cloud().take(np.arange(rng.integers(1, 400))))
+        field, harm = broken.fields[rng.integers(4)], rng.integers(5)
+        if harm == 0:
+            broken.data = array("B", rng.bytes(len(broken.data)))
+        elif harm == 1:
+            field.datatype, field.offset = map(int, rng.integers(20, size=2))
+        elif harm == 2:
+            field.name = "w"
+        else:
+            name = rng.choice(["width", "height", "point_step"])
+            setattr(broken, name, int(rng.choice([3, 999, 2**32 - 1])))
+        publisher.publish(broken)
+        time.sleep(0.002)
+    outputs = exchange(probe, publisher, message_of(frame.cloud()))
+    assert_same_fruits(centres(read_result(outputs["trusses"])), centres(result), tolerance=2e-4)
+    assert "Traceback" not in node.output
+
+
+def test_the_camera_dies_and_returns_at_another_resolution(live):
+    probe = live[1]
+    probe.set(input_topic="/mortal")
+    for width, height in (424, 240), (960, 540):
+        camera = probe.node.create_publisher(PointCloud2, "/mortal", 1)
+        frame = greenhouse_frame(DEMO_SEED, camera_of_size(width, height))
+        outputs = exchange(probe, camera, message_of(frame.cloud()))
+        scores = score([(label_simulated("", frame, False), read_result(outputs["trusses"]))])
+        assert scores.summary()["recall"] > 0.9
+        probe.node.destroy_publisher(camera)
+    probe.await_diagnosis("/mortal: it has no publisher; these do: /cloud")
+    probe.wait_for(lambda: len(outputs["markers"].markers) == 1)  # none are left on show
+    probe.set(input_topic="/cloud")
+
+
+@pytest.mark.parametrize("cause", ["no colour", "millimetres", "not in metres"])
+def test_diagnostics_name_what_is_wrong_with_a_cloud(live, cause):
+    _, probe, publisher = live
+    cloud = practice_cloud()
+    factor = {"no colour": 1, "millimetres": 1000, "not in metres": 100}[cause]
+    message = message_of(replace(cloud, points=cloud.points * factor))
+    message.fields = message.fields[: 3 if cause == "no colour" else 4]
+    probe.await_diagnosis(cause, lambda: publisher.publish(message))
+
+
+def test_diagnostics_give_figures_and_name_a_listener_that_cannot_hear(live):
+    _, probe, publisher = live
+    feed = partial(publisher.publish, message_of(practice_cloud()))
+    figures = {pair.key: pair.value for pair in probe.await_diagnosis("running", feed).values}
+    assert float(figures["output rate (Hz)"]) > 0 and float(figures["members (ms)"]) > 0
+    assert figures["device"] and int(figures["frames skipped for a fault"]) > 0
+    latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+    deaf = probe.node.create_subscription(PointCloud2, "/pcc_ensemble/crops", id, latched)
+    probe.await_diagnosis("QoS mismatch: probe cannot hear /pcc_ensemble/crops", feed)
+    probe.node.destroy_subscription(deaf)
 
 
 def test_a_best_effort_camera_is_heard(live):
@@ -134,7 +184,7 @@ def test_without_our_messages_it_publishes_the_standard_ones(tmp_path):
 
 def test_sensor_msgs_py_keeps_all_our_points(result):
     point_cloud2 = pytest.importorskip("sensor_msgs_py.point_cloud2")
-    points = point_cloud2.read_points(completed_message(Header(), result), skip_nans=True)
+    points = point_cloud2.read_points(completed_message(make, Header(), result), skip_nans=True)
     expected = np.concatenate([truss.cloud.points for truss in result.trusses])
     np.testing.assert_array_equal(points["z"], expected[:, 2])
     assert np.isfinite(points["rgb"]).all()

@@ -14,9 +14,10 @@ LAYERS = [
     {"networks"},
     {"simulation"},
     {"ensemble", "perception"},
-    {"pipeline"},
+    {"pipeline", "messages"},
     {"evaluation"},
-    {"ros", "cli", "msg"},
+    {"replay"},
+    {"ros", "cli", "msg", "srv"},
 ]
 ROW = {part: row for row, parts in enumerate(LAYERS) for part in parts}
 
@@ -45,7 +46,7 @@ def test_a_wheel_holds_the_weights_presets_and_trainer(tmp_path):
     names = zipfile.ZipFile(next(tmp_path.glob("*.whl"))).namelist()
     expected = [
         path.relative_to(ROOT).as_posix().removeprefix("pcc_ensemble_ros/")
-        for pattern in ("config/**/*.*", "training/*.py", "pcc_ensemble_ros/weights/*")
+        for pattern in ("config/**/*.*", "training/**/*.py", "pcc_ensemble_ros/weights/*")
         for path in ROOT.glob(pattern)
     ]
     assert {f"pcc_ensemble_ros/{name}" for name in expected} <= set(names)

@@ -4,9 +4,14 @@ import numpy as np
 import pytest
 
 from pcc_ensemble_ros.errors import InputError
+from pcc_ensemble_ros.io.cloud import Cloud
 from pcc_ensemble_ros.io.pointcloud2 import decode
+from pcc_ensemble_ros.pipeline import Pipeline
+from pcc_ensemble_ros.schema import build, read_yaml
+from pcc_ensemble_ros.settings import NodeSettings
+from pcc_ensemble_ros.simulation.practice import practice_cloud
 
-from helpers import SHARED, needs_shared_data, packed_cloud
+from helpers import ROOT, SHARED, assert_same_fruits, centres, needs_shared_data, packed_cloud
 
 LAYOUTS = {
     "realsense": {},
@@ -92,3 +97,27 @@ def test_a_real_unaligned_lidar_message():
     cloud = decode(serialization.deserialize_message(data, PointCloud2))
     assert cloud.colours is None
     assert len(cloud) > 10000 and np.abs(cloud.points).max() < 500
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_each_cameras_bytes_give_the_same_red_fruit(pipeline, layout):
+    cloud = practice_cloud()
+    assert cloud.colours[:, 0].max() > 200
+    # ZED and Gazebo have x forward and z up.
+    turn = (
+        np.array([[0, -1, 0], [0, 0, -1], [1, 0, 0]]) if layout in ("zed", "gazebo") else np.eye(3)
+    )
+    points = cloud.points @ turn
+    points[:2] = [[np.nan] * 3, [np.inf, -np.inf, np.inf]]
+    message = packed_cloud(points, cloud.colours, **LAYOUTS[layout])
+    message.row_step = message.row_step if message.height > 1 else 848 * 20
+    assert_same_fruits(centres(pipeline(decode(message))), centres(pipeline(cloud)) @ turn, 5e-4)
+
+
+def test_zivids_linear_colour_gives_the_same_ripeness(frame, result):
+    cloud = frame.cloud()
+    linear = np.rint(255 * ((cloud.colours / 255 + 0.055) / 1.055) ** 2.4).astype(np.uint8)
+    values = read_yaml(ROOT / "config/cameras/zivid.yaml")["/**/pcc_ensemble"]["ros__parameters"]
+    found = Pipeline(build(NodeSettings, values))(Cloud(cloud.points, linear))
+    ripeness = [sorted(f.ripeness for t in r.trusses for f in t.fruits) for r in (found, result)]
+    np.testing.assert_allclose(*ripeness, atol=0.04)

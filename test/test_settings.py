@@ -11,7 +11,7 @@ from helpers import ROOT
 
 
 def test_the_parameter_file_lists_every_setting_at_its_default():
-    values = read_yaml(ROOT / "config/pcc_ensemble.yaml")["pcc_ensemble"]["ros__parameters"]
+    values = read_yaml(ROOT / "config/pcc_ensemble.yaml")["/**/pcc_ensemble"]["ros__parameters"]
     assert build(NodeSettings, values) == NodeSettings()
     listed = {*values, *(f"crop.{name}" for name in values["crop"])} - {"crop"}
     assert listed == {name for name, _, _ in leaves(NodeSettings)}
@@ -47,3 +47,11 @@ def test_a_bad_setting_names_its_fault(values, cause):
 def test_settings_made_in_python_are_checked_too():
     with pytest.raises(InputError, match="'criterion' must be one of"):
         Pipeline(Settings(criterion="best"))
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "config/cameras").iterdir()), ids=lambda p: p.stem)
+def test_each_cameras_file_is_valid(path):
+    values = read_yaml(path)["/**/pcc_ensemble"]["ros__parameters"]
+    values.pop("use_sim_time", None)
+    settings = build(NodeSettings, values)
+    assert settings.input_topic.startswith("/") and values

@@ -4,10 +4,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from pcc_ensemble_ros.training import trainer
 from pcc_ensemble_ros.training.__main__ import main
-from pcc_ensemble_ros.training.trainer import TASKS, Recipe, train
+from pcc_ensemble_ros.training.recipe import Recipe, Schedule
+from pcc_ensemble_ros.training.run_folder import State
+from pcc_ensemble_ros.training.trainer import TASKS, train
 from pcc_ensemble_ros.training.trussnet_data import observe_mask, view_record
+from safetensors.torch import load_file
 
 from pcc_ensemble_ros.errors import InputError
 from pcc_ensemble_ros.networks.checkpoint import Checkpoint
@@ -16,8 +18,8 @@ from pcc_ensemble_ros.resources import CONFIG
 from pcc_ensemble_ros.schema import load
 
 CPU = torch.device("cpu")
-TINY = Recipe(widths=(8, 16, 16), steps=4, batch=2)
-networks = pytest.mark.parametrize("network", NETWORKS)
+TINY = Recipe(widths=(8, 16, 16), steps=4, batch=2, save_every=2)
+networks = pytest.mark.parametrize("network", ["segmenter", "trussnet"])
 
 
 @pytest.fixture(scope="module")
@@ -30,35 +32,34 @@ def data(tmp_path_factory):
 @networks
 def test_every_weight_gets_a_gradient(data, network):
     model = NETWORKS[network](widths=TINY.widths)
-    sum(TASKS[network](data, CPU).losses(model, np.random.default_rng(0), 4).values()).backward()
+    task = TASKS[network](replace(TINY, batch=4, strategy="bagging"), data, CPU)
+    sum(task.losses(model, 0).values()).backward()
     assert all(weight.grad.abs().sum() > 0 for weight in model.parameters())
 
 
 @networks
-def test_training_lowers_the_loss(tmp_path, monkeypatch, data, network):
-    monkeypatch.setattr(trainer, "_SAVE_EVERY", 20)
-    monkeypatch.setattr(trainer, "_WARM_UP_STEPS", 1)
-    train(replace(TINY, network=network, steps=80, learning_rate=0.01), data, tmp_path, CPU)
+def test_training_lowers_the_loss(tmp_path, data, network):
+    recipe = replace(TINY, network=network, steps=80, learning_rate=0.01, save_every=40)
+    train(replace(recipe, schedule=Schedule(warm_up=1)), data, tmp_path, CPU)
     log = [json.loads(line) for line in (tmp_path / "losses.jsonl").read_text().splitlines()]
     first, *_, last = (sum(entry.values()) - entry["step"] for entry in log)
     assert last < 0.85 * first
 
 
 def test_a_resumed_run_ends_with_the_same_weights(tmp_path, monkeypatch, data):
-    monkeypatch.setattr(trainer, "_SAVE_EVERY", 2)
     whole = Checkpoint.load(train(TINY, data, tmp_path / "whole", CPU))
-    save = trainer._save_state
+    save = State.save
 
     def save_and_die(*arguments):
         save(*arguments)
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(trainer, "_save_state", save_and_die)
+        patch.setattr(State, "save", save_and_die)
         train(TINY, data, tmp_path / "killed", CPU)
     train(TINY, data, tmp_path / "killed", CPU)
     torch.testing.assert_close(
-        *(trainer.load_file(tmp_path / run / "state.safetensors") for run in ("whole", "killed")),
+        *(load_file(tmp_path / run / "state.safetensors") for run in ("whole", "killed")),
         rtol=0,
         atol=0,
     )
@@ -76,7 +77,7 @@ def test_fine_tuning_starts_from_shipped_weights(tmp_path, data):
 
 def test_a_run_that_diverges_stops_and_writes_no_weights(tmp_path, data):
     with pytest.raises(InputError, match="not finite"):
-        train(replace(TINY, learning_rate=1e12), data, tmp_path, CPU)
+        train(replace(TINY, learning_rate=1e12, save_every=9), data, tmp_path, CPU)
     assert not (tmp_path / "weights.safetensors").exists()
 
 

@@ -34,9 +34,13 @@ class CropperMasks:
         self._usual = LearnedCropper(segmenter, CropSettings.max_range)
         self._gullible = LearnedCropper(segmenter, CropSettings.max_range, _GULLIBLE)
 
+    def usual(self, frame: Frame) -> list[np.ndarray]:
+        """The cropper's (H, W) masks."""
+        return _masks(self._usual, frame)
+
     def __call__(self, rng: np.random.Generator, frame: Frame) -> list[np.ndarray]:
-        """The cropper's (H, W) masks, and some of the things that it nearly took for trusses."""
+        """The usual masks, and some of the things that it nearly took for trusses."""
         fringe = ndimage.maximum_filter(frame.parts >= 0, int(_FRINGE * frame.camera.fx))
         lookalikes = [mask for mask in _masks(self._gullible, frame) if not fringe[mask].any()]
         chosen = rng.permutation(len(lookalikes))[:_MOST_LOOKALIKES]
-        return _masks(self._usual, frame) + [lookalikes[index] for index in chosen]
+        return self.usual(frame) + [lookalikes[index] for index in chosen]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import torch
 
-from pcc_ensemble_ros.ensemble.members import Members
+from pcc_ensemble_ros.ensemble.voters import Voters
 from pcc_ensemble_ros.errors import InputError
 from pcc_ensemble_ros.evaluation.scores import nearest, score
 from pcc_ensemble_ros.evaluation.sweeps import CALIBRATION_SEED, Condition, simulate
@@ -23,7 +23,7 @@ def training_chamfer(checkpoint: Checkpoint, frames: int) -> float:
     """Both unsquared one-way means, averaged, in metres, on exact crops of the first frames of
     the default training set. Every member gets the same frames, so that they can be weighed.
     """
-    member, distances = Members([checkpoint], torch.device("cpu"), torch.float32), []
+    member, distances = Voters([checkpoint], torch.device("cpu"), torch.float32), []
     for index in range(frames):
         rng, frame = training_frame(DataPlan.seed, index)
         labels = frame.truss_labels()
@@ -42,6 +42,6 @@ def uncertainty_scale(pipeline: Pipeline, frames: int) -> float:
     """The factor at which nine in ten fruit centres of the field preset lie within their bound."""
     scenes = simulate(Condition(layout=None), frames, CALIBRATION_SEED, surfaces=False)
     ratios = score((frame, pipeline(frame.cloud)) for frame in scenes).samples["miss_over_bound"]
-    if not ratios:
+    if not ratios.count:
         raise InputError("the ensemble found no fruit to calibrate on")
-    return pipeline.ensemble.uncertainty_scale * float(np.quantile(ratios, 0.9))
+    return pipeline.ensemble.uncertainty_scale * ratios.quantile(0.9)

@@ -11,6 +11,8 @@ from torch import Tensor
 from pcc_ensemble_ros.errors import InputError
 from pcc_ensemble_ros.ops.rasterize import Raster
 
+from .task import sample_pool
+
 Batch = dict[str, Tensor]
 _DEPTH_STEPS = 65535
 
@@ -48,7 +50,8 @@ def as_batch(arrays: dict[str, np.ndarray], device: torch.device) -> Batch:
 class Records:
     """The records of one kind in a data folder, mapped rather than read."""
 
-    def __init__(self, folder: Path, kind: str, dtype: np.dtype) -> None:
+    def __init__(self, folder: Path, kind: str, dtype: np.dtype, bag: int | None = None) -> None:
+        """With the seed `bag`, draws come from one bootstrap sample of each shard."""
         self._shards = []
         for path in sorted(folder.glob(f"{kind}_*.npy")):
             try:
@@ -60,7 +63,11 @@ class Records:
             self._shards.append(shard)
         if not self._shards:
             raise InputError(f"{folder} holds no {kind} records; make them with the data command")
+        self._rows = [sample_pool(len(shard), bag, i) for i, shard in enumerate(self._shards)]
+
+    def __len__(self) -> int:
+        return sum(map(len, self._shards))
 
     def draw(self, rng: np.random.Generator, count: int) -> list[np.void]:
-        shards = [self._shards[index] for index in rng.integers(len(self._shards), size=count)]
-        return [shard[rng.integers(len(shard))] for shard in shards]
+        shards = rng.integers(len(self._shards), size=count)
+        return [self._shards[i][self._rows[i][rng.integers(len(self._rows[i]))]] for i in shards]

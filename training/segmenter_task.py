@@ -12,8 +12,10 @@ from torch import Tensor, nn
 from pcc_ensemble_ros.networks.segmenter import EMBEDDING_UNIT, FOCAL, embed, pair_evidence
 from pcc_ensemble_ros.networks.unet import STRIDE
 
+from .recipe import Recipe
 from .records import Batch, Records, as_batch, recolour, restore_image
 from .segmenter_data import DEEPEST, HEIGHT, SCENE_RECORD, WIDTH
+from .task import UNetTask
 
 _WINDOW = np.array([128, 160])
 _PAIRED_PIXELS = 128
@@ -43,15 +45,18 @@ def _window(rng: np.random.Generator, record: np.void) -> dict[str, np.ndarray]:
     }
 
 
-class SegmenterTask:
+class SegmenterTask(UNetTask):
     normalisation = "metres"
 
-    def __init__(self, data: Path, device: torch.device) -> None:
-        self._records, self._device = Records(data, "scenes", SCENE_RECORD), device
+    def __init__(self, recipe: Recipe, data: Path, device: torch.device) -> None:
+        super().__init__(recipe, device)
+        self._records = Records(data, "scenes", SCENE_RECORD, recipe.bag)
+        self.samples = len(self._records)
 
-    def losses(self, network: nn.Module, rng: np.random.Generator, count: int) -> dict[str, Tensor]:
+    def losses(self, network: nn.Module, step: int) -> dict[str, Tensor]:
+        rng, count = self.randomness(step), self.recipe.batch
         samples = [_window(rng, record) for record in self._records.draw(rng, count)]
-        batch = as_batch({k: np.stack([s[k] for s in samples]) for k in samples[0]}, self._device)
+        batch = as_batch({k: np.stack([s[k] for s in samples]) for k in samples[0]}, self.device)
         parts = batch["parts"].long()
         is_truss = (parts > 0).float()
         raster = recolour(rng, restore_image(batch, DEEPEST, is_truss))

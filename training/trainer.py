@@ -2,155 +2,131 @@
 
 from __future__ import annotations
 
-import json
+import math
 from collections import Counter
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
-from typing import Literal
 
-import numpy as np
 import torch
-from safetensors.torch import load_file, save_file
 from torch import nn
 from tqdm import tqdm
 
 from pcc_ensemble_ros.errors import InputError
-from pcc_ensemble_ros.io.atomic import replacing
 from pcc_ensemble_ros.networks.checkpoint import Checkpoint, Description
-from pcc_ensemble_ros.networks.registry import LEARNERS, NETWORKS
-from pcc_ensemble_ros.ops.device import fastest_dtype
+from pcc_ensemble_ros.networks.registry import NETWORKS, POINT_NETWORKS
 from pcc_ensemble_ros.resources import find_weights
-from pcc_ensemble_ros.schema import setting
 
-from .measure import training_chamfer
+from .optimisers import make_optimisers
+from .point_task import PointTask
+from .recipe import Recipe
+from .run_folder import FINISHED, WEIGHTS, State, claimed, log_values
 from .segmenter_task import SegmenterTask
+from .task import Task
 from .trussnet_task import TrussNetTask
 
-TASKS: dict[str, type[SegmenterTask | TrussNetTask]] = {
+TASKS: dict[str, Callable[[Recipe, Path, torch.device], Task]] = {
     "segmenter": SegmenterTask,
     "trussnet": TrussNetTask,
-}
-_WARM_UP_STEPS = 150
-_SAVE_EVERY = 500
-_MEASURED_FRAMES = 80
+} | dict.fromkeys(POINT_NETWORKS, PointTask)
 
 
-@dataclass(frozen=True)
-class Recipe:
-    network: Literal["segmenter", "trussnet"] = setting("trussnet", "What to train.")
-    widths: tuple[int, ...] = setting((32, 64, 96, 128), "Channels at each stride, from 2.", low=1)
-    steps: int = setting(1000, "Optimiser steps.", low=1)
-    batch: int = setting(16, "Samples a step.", low=1)
-    learning_rate: float = setting(2e-3, "Peak rate; it falls linearly to zero.", low=0)
-    weight_decay: float = setting(0.03, "Decoupled, on convolution weights.", low=0)
-    seed: int = setting(0, "Decides the first weights and the order of the data.", low=0)
-    start_from: str = setting("", "Fine-tune this checkpoint, a shipped name or a path.")
-
-
-def _optimisers(network: nn.Module, recipe: Recipe) -> list[torch.optim.Optimizer]:
-    """Muon for the hidden convolutions, which it trains in far fewer steps; AdamW for the rest."""
-    matrices = [weight for weight in network.parameters() if weight.ndim == 2]
-    biases = [weight for weight in network.parameters() if weight.ndim != 2]
-    rate = recipe.learning_rate
-    return [
-        torch.optim.Muon(matrices[:-1], rate, recipe.weight_decay, adjust_lr_fn="match_rms_adamw"),
-        torch.optim.AdamW([matrices[-1], *biases], rate, (0.9, 0.99), weight_decay=0),
-    ]
-
-
-def _save_state(
-    path: Path, step: int, network: nn.Module, optimisers: list[torch.optim.Optimizer]
-) -> None:
-    tensors = {f"network/{name}": weight for name, weight in network.state_dict().items()}
-    for index, optimiser in enumerate(optimisers):
-        for slot, state in optimiser.state_dict()["state"].items():
-            tensors |= {f"{index}/{slot}/{name}": value for name, value in state.items()}
-    with replacing(path) as scratch:
-        save_file(tensors | {"step": torch.tensor(step)}, scratch)
-
-
-def _load_state(path: Path, network: nn.Module, optimisers: list[torch.optim.Optimizer]) -> int:
-    tensors = load_file(path)
-    network.load_state_dict({name: tensors[f"network/{name}"] for name in network.state_dict()})
-    for index, optimiser in enumerate(optimisers):
-        saved = optimiser.state_dict()
-        for key, value in tensors.items():
-            if key.startswith(f"{index}/"):
-                _, slot, name = key.split("/")
-                saved["state"].setdefault(int(slot), {})[name] = value
-        optimiser.load_state_dict(saved)
-    return int(tensors["step"])
-
-
-def _claim(run: Path, recipe: Recipe) -> None:
-    """Record the recipe, and refuse to continue another recipe's run."""
-    path, text = run / "recipe.json", json.dumps(asdict(recipe), indent=1)
-    if path.exists() and path.read_text() != text:
-        raise InputError(f"{run} holds a run of another recipe; choose another --output")
-    with replacing(path) as scratch:
-        scratch.write_text(text)
+class DivergedError(InputError):
+    pass
 
 
 def _first_weights(recipe: Recipe) -> nn.Module:
     torch.manual_seed(recipe.seed)
-    if not recipe.start_from:
-        return NETWORKS[recipe.network](widths=recipe.widths)
-    start = Checkpoint.load(find_weights(recipe.start_from))
-    found = start.description.network, tuple(start.description.sizes["widths"])
-    if found != (recipe.network, recipe.widths):
-        raise InputError(
-            f"{recipe.start_from} is a {found[0]} of widths {found[1]}, unlike the recipe"
-        )
-    return start.build().requires_grad_(True).train()
+    network = NETWORKS[recipe.network](**recipe.network_sizes)
+    if recipe.start_from:
+        start = Checkpoint.load(find_weights(recipe.start_from))
+        try:
+            network.load_state_dict(start.weights)
+        except RuntimeError as error:
+            found = f"{start.description.network} of sizes {start.description.sizes}"
+            raise InputError(f"{recipe.start_from} is a {found}, unlike the recipe") from error
+    return network
+
+
+def _set_rates(state: State, task: Task) -> None:
+    schedule, epoch = task.recipe.schedule, state.step // task.steps_an_epoch
+    for optimiser in state.optimisers:
+        for group in optimiser.param_groups:
+            group["lr"] = task.recipe.learning_rate * schedule.share(state.step, task.steps, epoch)
+    if schedule.norm_epochs:
+        for module in state.modules["network"].modules():
+            if isinstance(module, nn.BatchNorm1d):
+                module.momentum = max(0.9 * 0.5 ** (epoch / schedule.norm_epochs), 0.01)
+
+
+def _save_weights(network: nn.Module, task: Task, step: int, path: Path) -> None:
+    recipe = task.recipe
+    tuned = recipe.start_from and recipe.bag is None
+    description = Description(
+        network=recipe.network,
+        sizes=recipe.network_sizes,
+        normalisation=task.normalisation,
+        seed=recipe.seed,
+        strategy="fine_tuning" if tuned else recipe.strategy,
+        steps=step,
+        training_chamfer=None,
+    )
+    checkpoint = Checkpoint(description, network.state_dict())
+    checkpoint = checkpoint.halved() if recipe.half_weights else checkpoint
+    if not all(weight.isfinite().all() for weight in checkpoint.weights.values()):
+        raise _diverged(step, path)
+    chamfer = task.training_chamfer(checkpoint)
+    replace(checkpoint, description=replace(description, training_chamfer=chamfer)).save(path)
+
+
+def _diverged(step: int, weights: Path) -> DivergedError:
+    kept = f"; the last good weights are {weights}" if weights.exists() else ""
+    return DivergedError(f"the loss is not finite at step {step}; lower learning_rate{kept}")
 
 
 def train(recipe: Recipe, data: Path, run: Path, device: torch.device) -> Path:
-    """Train, or resume, in the folder `run`. Returns the finished checkpoint."""
-    task = TASKS[recipe.network](data, device)
+    """Train, or resume, in the folder `run`. Returns the checkpoint that validated best."""
     network = _first_weights(recipe).to(device)
-    optimisers = _optimisers(network, recipe)
-    _claim(run, recipe)
-    state = run / "state.safetensors"
-    first = _load_state(state, network, optimisers) if state.exists() else 0
-    mixed = torch.autocast(device.type, torch.bfloat16, fastest_dtype(device) == torch.bfloat16)
-    # Only the convolutions may lose precision: losses and coordinates stay in float32.
-    network.unet.forward = mixed(network.unet.forward)  # type: ignore[union-attr]
+    task = TASKS[recipe.network](recipe, data, device)
+    optimisers = make_optimisers(network, task.prepare(network), recipe)
+    state = State({"network": network}, list(optimisers))
+    if task.helper:
+        state.modules["helper"] = task.helper[0]
+        state.optimisers.append(task.helper[1])
+    steps = task.steps
+    saved, weights, totals = run / "state.safetensors", run / WEIGHTS, Counter[str]()
+    with claimed(run, recipe):
+        if saved.exists():
+            state.load(saved)
+        bar = tqdm(range(state.step, steps), recipe.network, steps, initial=state.step)
+        for step in bar:
+            _set_rates(state, task)
+            losses = task.losses(network, step)
+            network.zero_grad()
+            torch.stack(list(losses.values())).sum().backward()
+            if not nn.utils.clip_grad_norm_(network.parameters(), recipe.clip).isfinite():
+                raise _diverged(step, weights)
+            for optimiser in optimisers:
+                optimiser.step()
+            totals.update({name: loss.item() for name, loss in losses.items()})
+            state.step = step + 1
+            if state.step % recipe.save_every and state.step < steps:
+                continue
 
-    totals: Counter[str] = Counter()
-    for step in tqdm(range(first, recipe.steps), recipe.network, recipe.steps, initial=first):
-        losses = task.losses(network, np.random.default_rng([recipe.seed, step]), recipe.batch)
-        network.zero_grad()
-        torch.stack(list(losses.values())).sum().backward()
-        if not nn.utils.clip_grad_norm_(network.parameters(), 5.0).isfinite():
-            raise InputError(f"the loss is not finite at step {step}; lower learning_rate")
-        share = min((step + 1) / _WARM_UP_STEPS, 1 - step / recipe.steps)
-        for optimiser in optimisers:
-            optimiser.param_groups[0]["lr"] = recipe.learning_rate * share
-            optimiser.step()
-        totals.update({name: loss.item() for name, loss in losses.items()})
-        if (step + 1) % _SAVE_EVERY == 0 or step + 1 == recipe.steps:
-            _save_state(state, step + 1, network, optimisers)
-            means = {
-                name: round(total / (step % _SAVE_EVERY + 1), 4) for name, total in totals.items()
+            values = {
+                name: total / (step % recipe.save_every + 1) for name, total in totals.items()
             }
-            with (run / "losses.jsonl").open("a") as log:
-                print(json.dumps({"step": step + 1, **means}), file=log)
             totals.clear()
-
-    description = Description(
-        network=recipe.network,
-        sizes={"widths": list(recipe.widths)},
-        normalisation=task.normalisation,
-        seed=recipe.seed,
-        strategy="fine_tuning" if recipe.start_from else "random_initialisation",
-        steps=recipe.steps,
-        training_chamfer=None,
-    )
-    weights = network.cpu().state_dict()
-    if recipe.network in LEARNERS:
-        chamfer = training_chamfer(
-            Checkpoint(description, weights), min(recipe.steps, _MEASURED_FRAMES)
-        )
-        description = replace(description, training_chamfer=chamfer)
-    Checkpoint(description, weights).save(run / "weights.safetensors")
-    return run / "weights.safetensors"
+            if (error := task.validate(network)) is not None:
+                if not math.isfinite(error):
+                    raise _diverged(step, weights)
+                values["validation"] = error
+                bar.set_postfix(validation=error, refresh=False)
+            # The state goes last: after a kill, what it does not yet record is done again.
+            if error is None or error < state.best:
+                _save_weights(network, task, state.step, weights)
+                state.best = math.inf if error is None else error
+            log_values(run, state.step, {name: float(f"{v:.5g}") for name, v in values.items()})
+            state.save(saved)
+    (run / FINISHED).touch()
+    return weights

@@ -61,7 +61,7 @@ class _View:
         return np.where(inside, frame.parts[rows * inside, columns * inside], -1).T
 
 
-def _owners(frame: Frame, mask: np.ndarray) -> np.ndarray:
+def owners_of(frame: Frame, mask: np.ndarray) -> np.ndarray:
     """Which trusses a crop stands for: those mostly inside it, or that make up much of it."""
     labels, count = frame.truss_labels(), len(frame.scene.trusses)
     inside = np.bincount(labels[mask] + 1, minlength=count + 1)[1:]
@@ -152,7 +152,7 @@ def observe_mask(
 def view_record(rng: np.random.Generator, frame: Frame, mask: np.ndarray) -> np.ndarray:
     alone = rng.random() < 0.07
     observation, normalisation = observe_mask(rng, frame, mask, alone)
-    view, owners = _View(normalisation), _owners(frame, mask)
+    view, owners = _View(normalisation), owners_of(frame, mask)
     record = np.zeros((), VIEW_RECORD)
     store_image(record, observation.view, 0, float(view.distance) + DEPTH_BEYOND)
     record["mask"] = (observation.view.mask[0] * 255).round()

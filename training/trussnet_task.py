@@ -9,13 +9,18 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from pcc_ensemble_ros.networks.checkpoint import Checkpoint
 from pcc_ensemble_ros.networks.interface import Observation
 from pcc_ensemble_ros.networks.trussnet import FRUIT_TRAITS, STEM_TRAITS, Votes
 
+from .measure import training_chamfer
+from .recipe import Recipe
 from .records import Batch, Records, as_batch, recolour, restore_image
+from .task import UNetTask
 from .trussnet_data import DEPTH_BEYOND, MOST_FRUITS, VIEW_RECORD
 
 _IMAGES = "colour", "coverage", "depth", "mask", "stem", "voted_fruit", "shares"
+_MEASURED_FRAMES = 80
 _cross_entropy = F.binary_cross_entropy_with_logits
 
 
@@ -30,15 +35,18 @@ def _mirrored(rng: np.random.Generator, record: np.void) -> dict[str, np.ndarray
     }
 
 
-class TrussNetTask:
+class TrussNetTask(UNetTask):
     normalisation = "view"
 
-    def __init__(self, data: Path, device: torch.device) -> None:
-        self._records, self._device = Records(data, "views", VIEW_RECORD), device
+    def __init__(self, recipe: Recipe, data: Path, device: torch.device) -> None:
+        super().__init__(recipe, device)
+        self._records = Records(data, "views", VIEW_RECORD, recipe.bag)
+        self.samples = len(self._records)
 
-    def losses(self, network: nn.Module, rng: np.random.Generator, count: int) -> dict[str, Tensor]:
+    def losses(self, network: nn.Module, step: int) -> dict[str, Tensor]:
+        rng, count = self.randomness(step), self.recipe.batch
         samples = [_mirrored(rng, record) for record in self._records.draw(rng, count)]
-        batch = as_batch({k: np.stack([s[k] for s in samples]) for k in samples[0]}, self._device)
+        batch = as_batch({k: np.stack([s[k] for s in samples]) for k in samples[0]}, self.device)
         deepest = batch["distance"][:, None, None] + DEPTH_BEYOND
         view = restore_image(batch, deepest, batch["mask"] / 255)
         if rng.random() < 0.7:
@@ -51,6 +59,9 @@ class TrussNetTask:
             **_fruit_losses(votes, batch, shares),
             **_stem_losses(votes, batch, shares),
         }
+
+    def training_chamfer(self, checkpoint: Checkpoint) -> float:
+        return training_chamfer(checkpoint, min(checkpoint.description.steps, _MEASURED_FRAMES))
 
 
 def _misses(

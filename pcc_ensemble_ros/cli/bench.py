@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import resource
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 from itertools import count, cycle, islice
 
 import numpy as np
 import torch
 
-from pcc_ensemble_ros.cli.options import add_settings, given_settings
+from pcc_ensemble_ros.cli.options import Commands, add_command, settings_of
 from pcc_ensemble_ros.io.cloud import Cloud
 from pcc_ensemble_ros.pipeline import Pipeline
-from pcc_ensemble_ros.schema import build
 from pcc_ensemble_ros.settings import Settings
 from pcc_ensemble_ros.simulation.frames import camera_of_size
 from pcc_ensemble_ros.simulation.showcase import greenhouse_frame
@@ -22,11 +21,10 @@ _CASES = (424, 240, 3), (848, 480, 1), (848, 480, 3), (848, 480, 8), (1280, 720,
 _STAGES = "crop", "normalise", "members", "criterion", "describe", "total"
 
 
-def configure(parser: ArgumentParser) -> None:
+def configure(commands: Commands) -> None:
+    parser = add_command(commands, "bench", "time each stage on simulated frames", run, Settings)
     parser.add_argument("--runs", type=int, default=100, help="timed frames a case")
     parser.add_argument("--scenes", type=int, default=5, help="different scenes a case")
-    add_settings(parser, Settings)
-    parser.set_defaults(run=run)
 
 
 def _clouds(width: int, height: int, trusses: int, scenes: int) -> list[Cloud]:
@@ -55,7 +53,7 @@ def _yardstick_ms(device: torch.device) -> float:
 
 def run(arguments: Namespace) -> None:
     """Prints a Markdown table of medians in milliseconds."""
-    pipeline = Pipeline(build(Settings, given_settings(arguments)))
+    pipeline = Pipeline(settings_of(arguments, Settings))
     print(f"{pipeline.device}, {pipeline.dtype}, {torch.get_num_threads()} threads\n")
     print("| Frame | Trusses |", " | ".join(_STAGES), "| 99th percentile |")
     print("|---" * (len(_STAGES) + 3) + "|")

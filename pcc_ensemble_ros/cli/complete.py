@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
-from argparse import ArgumentParser, Namespace
+import sys
+from argparse import Namespace
 from pathlib import Path
 
-from pcc_ensemble_ros.cli.options import add_settings, given_settings, report
+from pcc_ensemble_ros.cli.options import Commands, add_command, report, settings_of
 from pcc_ensemble_ros.cli.viewer import require_viewer, show
 from pcc_ensemble_ros.errors import InputError
 from pcc_ensemble_ros.evaluation.picture import Pair, before_and_after
@@ -15,14 +16,15 @@ from pcc_ensemble_ros.io.atomic import replacing
 from pcc_ensemble_ros.io.cloud import Cloud
 from pcc_ensemble_ros.io.cloud_files import read_cloud
 from pcc_ensemble_ros.io.depth_image import read_depth_image
+from pcc_ensemble_ros.perception.intake import standardised
 from pcc_ensemble_ros.pipeline import Pipeline
-from pcc_ensemble_ros.schema import build
 from pcc_ensemble_ros.settings import Settings
 
 _DEPTH_SUFFIXES = ".png", ".tif", ".tiff"
 
 
-def configure(parser: ArgumentParser) -> None:
+def configure(commands: Commands) -> None:
+    parser = add_command(commands, "complete", "complete the trusses in files", run, Settings)
     add = parser.add_argument
     add("files", type=Path, nargs="+", metavar="FILE", help="PCD, PLY, NPY, or a depth PNG or TIFF")
     add("--output", type=Path, required=True, metavar="DIR", help="results go to DIR/<stem>/")
@@ -35,8 +37,6 @@ def configure(parser: ArgumentParser) -> None:
     add("--camera-info", type=Path, help="by default camera_info.yaml beside the depth image")
     add("--picture", action="store_true", help="also save before_after.png")
     add("--show", action="store_true", help="open each result in an Open3D window")
-    add_settings(parser, Settings)
-    parser.set_defaults(run=run)
 
 
 def _colour_beside(depth: Path) -> Path | None:
@@ -79,11 +79,14 @@ def _complete(pipeline: Pipeline, path: Path, folder: Path, arguments: Namespace
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
     write_result(result, folder)
+    cloud = standardised(cloud, pipeline.settings)
     if arguments.picture:
         pairs = [Pair(truss.crop, truss.cloud, truss.observed) for truss in result.trusses]
         with replacing(folder / "before_after.png") as scratch:
             before_and_after(cloud, pairs).save(scratch)
     print(f"{path}: {result.summary()} in {result.timing_ms['total']:.0f} ms -> {folder}")
+    if result.warning:
+        print(f"warning: {path}: {result.warning}", file=sys.stderr)
     if arguments.show:
         show(path.name, cloud, result)
 
@@ -95,7 +98,7 @@ def run(arguments: Namespace) -> int:
         )
     if arguments.show:
         require_viewer()
-    pipeline = Pipeline(build(Settings, given_settings(arguments)))
+    pipeline = Pipeline(settings_of(arguments, Settings))
     pipeline.warm_up()
     failed = False
     for path, name in zip(arguments.files, _folder_names(arguments.files), strict=True):

@@ -3,32 +3,38 @@
 from __future__ import annotations
 
 import json
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 from pathlib import Path
 
-from pcc_ensemble_ros.cli.options import add_settings, given_settings
+from pcc_ensemble_ros.cli.options import Commands, add_command, settings_of
 from pcc_ensemble_ros.evaluation.scores import score
 from pcc_ensemble_ros.evaluation.sweeps import SWEEPS, TEST_SEED, simulate
+from pcc_ensemble_ros.evaluation.tracking_scores import score_tracking
 from pcc_ensemble_ros.evaluation.truth import read_labelled_folder
 from pcc_ensemble_ros.pipeline import Pipeline
-from pcc_ensemble_ros.schema import build
 from pcc_ensemble_ros.settings import Settings
 
 
-def configure(parser: ArgumentParser) -> None:
+def configure(commands: Commands) -> None:
+    parser = add_command(commands, "evaluate", "score labelled or simulated frames", run, Settings)
     source = parser.add_mutually_exclusive_group(required=True)
     source.add_argument("--folder", type=Path, help="depth and colour images with fruits.json")
     source.add_argument("--sweep", nargs="+", choices=SWEEPS, help="simulated conditions")
+    source.add_argument(
+        "--tracking", type=int, metavar="SCENES", help="swing a camera around these"
+    )
     parser.add_argument("--only", nargs="+", metavar="NAME", help="score just these of the folder")
     parser.add_argument("--frames", type=int, default=40, help="simulated frames a condition")
     parser.add_argument("--seed", type=int, default=TEST_SEED, help="chooses the simulated scenes")
-    add_settings(parser, Settings)
-    parser.set_defaults(run=run)
 
 
 def run(arguments: Namespace) -> None:
     """Prints one line of JSON for each set of frames."""
-    pipeline = Pipeline(build(Settings, given_settings(arguments)))
+    pipeline = Pipeline(settings_of(arguments, Settings))
+    if arguments.tracking is not None:
+        for row in score_tracking(pipeline, arguments.tracking, arguments.seed):
+            print(json.dumps(row))
+        return
     if arguments.folder:
         sets = {arguments.folder.name: read_labelled_folder(arguments.folder, arguments.only)}
     else:

@@ -6,7 +6,7 @@ from argparse import ArgumentParser
 from collections.abc import Sequence
 
 from pcc_ensemble_ros.allocator import keep_freed_memory
-from pcc_ensemble_ros.cli import bench, complete, evaluate
+from pcc_ensemble_ros.cli import bench, complete, evaluate, replay, simulate
 from pcc_ensemble_ros.cli.options import run_command
 
 
@@ -14,7 +14,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     keep_freed_memory()
     parser = ArgumentParser("pcc-ensemble", description="Complete tomato trusses, without ROS.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    complete.configure(commands.add_parser("complete", help="complete the trusses in files"))
-    evaluate.configure(commands.add_parser("evaluate", help="score labelled or simulated frames"))
-    bench.configure(commands.add_parser("bench", help="time each stage on simulated frames"))
+    for module in complete, replay, simulate, evaluate, bench:
+        module.configure(commands)
     return run_command(parser, argv)

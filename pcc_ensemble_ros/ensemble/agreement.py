@@ -22,8 +22,8 @@ class Agreement(NamedTuple):
 
     fruits: Fruits
     stem: Stem
-    points: Tensor  # (B, members, P, 3), as the members gave them
-    parts: Tensor  # (B, members, P) agreed fruit, or FRUIT_SLOTS + node of stem, or -1
+    points: Tensor  # (B, members * P, 3), as the members gave them
+    parts: Tensor  # (B, members * P) agreed fruit, or FRUIT_SLOTS + node of stem, or -1
 
 
 def _merge(parts: Parts, reaches: Tensor, slots: int, members: int) -> tuple[Parts, Tensor]:
@@ -59,5 +59,5 @@ def agree(completion: Completion, members: int) -> Agreement:
     to_fruit = torch.where(to_fruit < FRUIT_SLOTS, to_fruit, -1).view(rows, -1)
     to_node = torch.where(to_node < STEM_SLOTS, to_node + FRUIT_SLOTS, -1).view(rows, -1)
     table = F.pad(torch.cat([to_fruit, to_node], dim=1), (1, 0), value=-1)
-    parts = table.gather(1, completion.parts + 1).unflatten(0, (-1, members))
-    return Agreement(fruits, stem, completion.points.unflatten(0, (-1, members)), parts)
+    parts = table.gather(1, completion.parts + 1).view(rows // members, -1)
+    return Agreement(fruits, stem, completion.points.reshape(len(parts), -1, 3), parts)

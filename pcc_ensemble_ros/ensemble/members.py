@@ -1,20 +1,17 @@
-"""Runs all members on all crops, with one batched pass for each architecture."""
+"""An ensemble's networks, loaded and sorted by what they give."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from itertools import groupby
 from pathlib import Path
 
 import torch
-from torch import Tensor, nn
 
+from pcc_ensemble_ros.ensemble.definition import Definition
+from pcc_ensemble_ros.ensemble.point_members import PointMembers
+from pcc_ensemble_ros.ensemble.voters import Voters
 from pcc_ensemble_ros.errors import InputError
 from pcc_ensemble_ros.networks.checkpoint import Checkpoint
-from pcc_ensemble_ros.networks.interface import Completion, Observation
-from pcc_ensemble_ros.networks.registry import LEARNERS
-from pcc_ensemble_ros.networks.trussnet import Votes
-from pcc_ensemble_ros.networks.trussnet_surface import complete
+from pcc_ensemble_ros.networks.registry import LEARNERS, POINT_NETWORKS
 
 
 def load_member(path: Path) -> Checkpoint:
@@ -24,43 +21,29 @@ def load_member(path: Path) -> Checkpoint:
     return checkpoint
 
 
-def _architecture(checkpoint: Checkpoint) -> str:
-    return f"{checkpoint.description.network} {checkpoint.description.sizes}"
-
-
-def _stacked(checkpoints: list[Checkpoint]) -> nn.Module:
-    """One network with the weights of all, which its convolutions read as groups."""
-    network = checkpoints[0].build()
-    for name, weight in network.named_parameters():
-        weight.data = torch.cat([checkpoint.weights[name].float() for checkpoint in checkpoints])
-    return network
+def _by_kind(paths: tuple[str, ...]) -> tuple[list[Checkpoint], list[Checkpoint]]:
+    loaded = sorted((load_member(Path(p)) for p in paths), key=lambda c: c.description.architecture)
+    voters = [c for c in loaded if c.description.network not in POINT_NETWORKS]
+    return voters, [c for c in loaded if c.description.network in POINT_NETWORKS]
 
 
 class Members:
-    def __init__(
-        self, checkpoints: Sequence[Checkpoint], device: torch.device, dtype: torch.dtype
-    ) -> None:
-        ordered = sorted(checkpoints, key=_architecture)
-        self._networks = [
-            _stacked(list(group)).to(device, dtype) for _, group in groupby(ordered, _architecture)
-        ]
+    """Trussnets vote for fruit and stem, and draw them. Point networks give only points."""
+
+    def __init__(self, definition: Definition, device: torch.device, dtype: torch.dtype) -> None:
+        voters, others = _by_kind(definition.members)
+        self.drawing_voters = len(voters)
         self.chamfers = torch.tensor(
-            [c.description.training_chamfer or 1.0 for c in ordered], device=device
+            [c.description.training_chamfer or 1.0 for c in voters + others], device=device
         )
-        self._phases = (torch.arange(len(ordered), device=device) + 0.5) / len(ordered)
-
-    def __len__(self) -> int:
-        return len(self.chamfers)
-
-    def __call__(self, observation: Observation) -> Completion:
-        crops = len(observation.distance)
-
-        def by_crop(values: tuple[Tensor, ...]) -> Tensor:
-            if len(values) == 1:
-                return values[0]
-            return torch.cat([v.unflatten(0, (crops, -1)) for v in values], dim=1).flatten(0, 1)
-
-        passes = [network(observation) for network in self._networks]
-        votes = Votes(*map(by_crop, zip(*passes, strict=True)))
-        distance = observation.distance.repeat_interleave(len(self))
-        return complete(votes, distance, self._phases.repeat(crops))
+        self.points = PointMembers(others, device, dtype) if others else None
+        self.needs_camera = self.points is None or self.points.frame == "camera"
+        if voters and not self.needs_camera:
+            raise InputError("a trussnet can only join networks trained in the camera's frame")
+        if self.needs_camera and not voters:
+            voters, unfit = _by_kind(definition.fruit_from)
+            if unfit:
+                raise InputError(
+                    f"'fruit_from' takes trussnets, not {unfit[0].description.network}"
+                )
+        self.voters = Voters(voters, device, dtype) if voters else None

@@ -24,21 +24,21 @@ def _pose(pose: Pose) -> dict[str, Any]:
     return {"position": _rounded(pose.position), "orientation": _rounded(pose.orientation)}
 
 
-def _fruit(index: int, fruit: Fruit) -> dict[str, Any]:
+def _fruit(fruit: Fruit) -> dict[str, Any]:
     measures = "center", "diameter", "ripeness", "visible", "uncertainty", "confidence"
     return {
-        "id": index,
+        "id": fruit.id,
         **{name: _rounded(getattr(fruit, name)) for name in measures},
         "volume": round(fruit.volume, 10),
         "inferred": fruit.inferred,
     }
 
 
-def _truss(index: int, truss: Truss) -> dict[str, Any]:
+def _truss(truss: Truss, cloud_file: bool) -> dict[str, Any]:
     return {
-        "id": index,
-        "cloud": f"truss_{index}.ply",
-        "fruits": [_fruit(*numbered) for numbered in enumerate(truss.fruits)],
+        "id": truss.id,
+        **({"cloud": f"truss_{truss.id}.ply"} if cloud_file else {}),
+        "fruits": [_fruit(fruit) for fruit in truss.fruits],
         "confidence": _rounded(truss.confidence),
         "pose": _pose(truss.pose),
         "size": _rounded(truss.size),
@@ -47,10 +47,10 @@ def _truss(index: int, truss: Truss) -> dict[str, Any]:
     }
 
 
-def as_json(result: Result) -> dict[str, Any]:
+def as_json(result: Result, cloud_files: bool = True) -> dict[str, Any]:
     return {
         "format_version": FORMAT_VERSION,
-        "trusses": [_truss(index, truss) for index, truss in enumerate(result.trusses)],
+        "trusses": [_truss(truss, cloud_files) for truss in result.trusses],
         "rejected": [
             {"center": _rounded(crop.center), "points": len(crop.crop), "reason": crop.reason}
             for crop in result.rejected

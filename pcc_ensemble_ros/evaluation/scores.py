@@ -6,11 +6,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 from scipy.spatial import KDTree
 
+from pcc_ensemble_ros.evaluation.tally import Tally
 from pcc_ensemble_ros.evaluation.truth import LabelledFrame, TrueTruss
 from pcc_ensemble_ros.perception.results import Fruit, Result, Truss
+from pcc_ensemble_ros.perception.tracking import match
 
 COUNTED_FROM = 0.25  # visible share
 _CLOSE = 0.005
@@ -19,13 +20,8 @@ _MEDIANS = "centre_mm", "diameter_mm", "cut_mm", "stem_mm", "ripeness_error", "v
 _TOTALS = "fruits", "trusses_reported", "inferred_fruits"
 
 
-def match(reported: list[Fruit], centres: np.ndarray, diameters: np.ndarray) -> dict[int, int]:
-    """Reported to true index, one to one, for centres that lie within the true radius."""
-    found = np.array([fruit.center for fruit in reported]).reshape(-1, 1, 3)
-    distances = np.linalg.norm(found - centres.reshape(-1, 3), axis=-1)
-    within = distances < diameters / 2
-    pairs = zip(*linear_sum_assignment(np.where(within, distances, 1e3)), strict=True)
-    return {int(row): int(column) for row, column in pairs if within[row, column]}
+def _centres(fruits: Iterable[Fruit]) -> np.ndarray:
+    return np.array([fruit.center for fruit in fruits])
 
 
 def nearest(points: np.ndarray, others: np.ndarray) -> np.ndarray:
@@ -36,11 +32,11 @@ class Scorer:
     """Collects one sample for each fruit or truss, over any number of frames."""
 
     def __init__(self) -> None:
-        self.samples: defaultdict[str, list[float]] = defaultdict(list)
+        self.samples: defaultdict[str, Tally] = defaultdict(Tally)
 
     def _note(self, **values: float) -> None:
         for name, value in values.items():
-            self.samples[name].append(float(value))
+            self.samples[name].extend([value])
 
     def add(self, frame: LabelledFrame, result: Result) -> None:
         true = [(t, f) for t, truss in enumerate(frame.trusses) for f in range(len(truss.centres))]
@@ -51,11 +47,11 @@ class Scorer:
             (r, fruit) for r, truss in enumerate(result.trusses) for fruit in truss.fruits
         ]
         seen = [(r, fruit) for r, fruit in everything if not fruit.inferred]
-        matches = match([fruit for _, fruit in seen], centres, diameters)
+        matches = match(_centres(fruit for _, fruit in seen), centres, diameters)
         counted = np.flatnonzero(visible >= COUNTED_FROM)
         self._note(fruits=len(counted), trusses_reported=len(result.trusses))
-        self.samples["recall"] += [index in matches.values() for index in counted]
-        self.samples["precision"] += [index in matches for index in range(len(seen))]
+        self.samples["recall"].extend(index in matches.values() for index in counted)
+        self.samples["precision"].extend(index in matches for index in range(len(seen)))
 
         links: Counter[tuple[int, int]] = Counter()
         for found, index in matches.items():
@@ -65,9 +61,9 @@ class Scorer:
 
         free = [index for index in range(len(true)) if index not in matches.values()]
         inferred = [fruit for _, fruit in everything if fruit.inferred]
-        right = match(inferred, centres[free], diameters[free])
+        right = match(_centres(inferred), centres[free], diameters[free])
         self._note(inferred_fruits=len(inferred))
-        self.samples["inferred_right"] += [index in right for index in range(len(inferred))]
+        self.samples["inferred_right"].extend(index in right for index in range(len(inferred)))
 
         for index, truth in enumerate(frame.trusses):
             holders = Counter({r: count for (t, r), count in links.items() if t == index})
@@ -123,12 +119,10 @@ class Scorer:
     def summary(self) -> dict[str, float]:
         """Errors are medians, counts are totals, and the rest are means."""
         scores = {}
-        for name, values in self.samples.items():
-            if values and name != "miss_over_bound":
-                if name in _TOTALS:
-                    scores[name] = sum(values)
-                else:
-                    scores[name] = float(np.median(values) if name in _MEDIANS else np.mean(values))
+        for name, tally in self.samples.items():
+            if tally.count and name != "miss_over_bound":
+                mean = tally.total / (1 if name in _TOTALS else tally.count)
+                scores[name] = tally.quantile(0.5) if name in _MEDIANS else mean
         return {name: round(value, 4) for name, value in scores.items()}
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -57,30 +57,35 @@ def label_simulated(name: str, frame: Frame, surfaces: bool = True) -> LabelledF
     return LabelledFrame(name, frame.cloud(), trusses)
 
 
+def read_labels(path: Path) -> dict[str, list[TrueTruss]]:
+    """A fruits.json: for each frame, its trusses, each a list of fruits."""
+    try:
+        return {
+            name: [
+                TrueTruss(
+                    np.array([fruit["center"] for fruit in truss], float).reshape(len(truss), 3),
+                    np.array([fruit["diameter"] for fruit in truss], float),
+                    np.array([fruit.get("visible", 1.0) for fruit in truss], float),
+                )
+                for truss in trusses
+            ]
+            for name, trusses in json.loads(path.read_bytes()).items()
+        }
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        raise InputError(f"cannot use the labels in {path}: {error!r}") from error
+
+
 def read_labelled_folder(folder: Path, names: list[str] | None = None) -> Iterator[LabelledFrame]:
     """The frames that `fruits.json` names, or those of them in `names`."""
-    path = folder / "fruits.json"
-    try:
-        labels = json.loads(path.read_bytes())
-        tables = {
-            name: [
-                [np.array([fruit[key] for fruit in truss], float) for key in ("center", "diameter")]
-                + [np.array([fruit.get("visible", 1.0) for fruit in truss])]
-                for truss in labels[name]
-            ]
-            for name in names or labels
-        }
-    except (KeyError, TypeError, ValueError) as error:
-        raise InputError(f"cannot use the labels in {path}: {error!r}") from error
-    for name, trusses in tables.items():
+    labels = read_labels(folder / "fruits.json")
+    if unknown := [name for name in names or () if name not in labels]:
+        raise InputError(f"{folder / 'fruits.json'} has no frame {unknown[0]!r}")
+    for name in names or labels:
         images = folder / f"{name}_depth.png", folder / f"{name}_rgb.png"
         dense = folder / f"{name}_surfaces.npz"
         surfaces = dict(np.load(dense)) if dense.exists() else {}
         yield LabelledFrame(
             name,
             read_depth_image(*images, folder / "camera_info.yaml"),
-            [
-                TrueTruss(centres, diameters, visible, surfaces.get(f"truss_{index}"))
-                for index, (centres, diameters, visible) in enumerate(trusses)
-            ],
+            [replace(t, surface=surfaces.get(f"truss_{i}")) for i, t in enumerate(labels[name])],
         )

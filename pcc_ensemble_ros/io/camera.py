@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pcc_ensemble_ros.errors import InputError
 from pcc_ensemble_ros.io.cloud import Cloud
 
 
@@ -38,6 +39,18 @@ class Camera:
         points[..., 2] = depth
         return points
 
-    def cloud(self, depth: np.ndarray, colour: np.ndarray | None) -> Cloud:
+    def expect(self, image: np.ndarray | None, name: str) -> None:
+        if image is not None and image.shape[:2] != (self.height, self.width):
+            raise InputError(
+                f"the {name} image is {image.shape[1]}x{image.shape[0]}, but the camera info says "
+                f"{self.width}x{self.height}; the images must be aligned"
+            )
+
+    def cloud(
+        self, depth: np.ndarray, colour: np.ndarray | None, mask: np.ndarray | None = None
+    ) -> Cloud:
         """The cloud of a depth image in metres, 0 where invalid, and its aligned colour."""
-        return Cloud.from_arrays(self.unproject(depth), colour)
+        for name, image in {"depth": depth, "colour": colour, "mask": mask}.items():
+            self.expect(image, name)
+        with np.errstate(invalid="ignore"):
+            return Cloud.from_arrays(self.unproject(depth), colour, mask)

@@ -20,6 +20,7 @@ class Cloud:
 
     points: np.ndarray  # (N, 3) float32, finite
     colours: np.ndarray | None = None  # (N, 3) uint8 RGB
+    labels: np.ndarray | None = None  # (N,) from a user's detector; 0 is not a truss
 
     def __len__(self) -> int:
         return len(self.points)
@@ -33,26 +34,31 @@ class Cloud:
         )
 
     def take(self, indices: np.ndarray) -> Cloud:
+        """Those points and their colours."""
         colours = None if self.colours is None else self.colours.take(indices, axis=0)
         return Cloud(self.points.take(indices, axis=0), colours)
 
     @classmethod
-    def from_arrays(cls, points: np.ndarray, colours: np.ndarray | None = None) -> Cloud:
+    def from_arrays(
+        cls, points: np.ndarray, colours: np.ndarray | None = None, labels: np.ndarray | None = None
+    ) -> Cloud:
         """Take (..., 3) points and colours. Colours are 8-bit, 16-bit, or floats from 0 to 1."""
         if points.shape[-1:] != (3,):
             raise InputError(f"points must have shape (..., 3), not {points.shape}")
         if colours is not None and colours.shape != points.shape:
             raise InputError(f"colours have shape {colours.shape} but points {points.shape}")
+        if labels is not None and labels.shape != points.shape[:-1]:
+            raise InputError(f"labels have shape {labels.shape} but points {points.shape}")
         points = np.ascontiguousarray(points, np.float32).reshape(-1, 3)
         x, y, z = points.T
         with np.errstate(invalid="ignore", over="ignore"):
             size = np.abs(x) + np.abs(y) + np.abs(z)
         # Drivers mark a missing measurement with NaN, an infinity or the origin.
         measured = (size > 0) & (size < np.inf)
-        if colours is None:
-            return cls(points.compress(measured, axis=0))
-        colours = colours.reshape(-1, 3).compress(measured, axis=0)
-        return cls(points.compress(measured, axis=0), _eight_bit(colours))
+        if colours is not None:
+            colours = _eight_bit(colours.reshape(-1, 3).compress(measured, axis=0))
+        labels = None if labels is None else labels.compress(measured)
+        return cls(points.compress(measured, axis=0), colours, labels)
 
 
 def _eight_bit(colours: np.ndarray) -> np.ndarray:

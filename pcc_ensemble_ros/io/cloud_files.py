@@ -54,7 +54,12 @@ def _read_npy(path: Path) -> Cloud:
     return Cloud.from_arrays(array[..., :3], array[..., 3:] if array.shape[-1] == 6 else None)
 
 
-_READERS = {".pcd": _read_pcd, ".ply": _read_ply, ".npy": _read_npy}
+def _read_text(path: Path) -> Cloud:
+    return Cloud.from_arrays(np.loadtxt(path, ndmin=2, usecols=(0, 1, 2)))
+
+
+_READERS = {".pcd": _read_pcd, ".ply": _read_ply, ".npy": _read_npy, ".pts": _read_text}
+CLOUD_SUFFIXES = tuple(_READERS)
 
 
 def read_cloud(path: Path | str) -> Cloud:

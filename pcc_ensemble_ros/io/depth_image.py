@@ -10,6 +10,7 @@ from PIL import Image
 from pcc_ensemble_ros.errors import InputError
 from pcc_ensemble_ros.io.camera import Camera
 from pcc_ensemble_ros.io.cloud import Cloud
+from pcc_ensemble_ros.io.images import depth_in_metres
 from pcc_ensemble_ros.schema import read_yaml
 
 
@@ -50,5 +51,5 @@ def read_depth_image(depth: Path, colour: Path | None, camera_info: Path) -> Clo
     values = _read_image(depth, camera)
     if values.ndim != 2 or values.dtype.itemsize < 2:
         raise InputError(f"{depth} is not a depth image of 16-bit millimetres or float metres")
-    metres = values if values.dtype.kind == "f" else values.astype(np.float32) / 1000
+    metres = depth_in_metres(values)
     return camera.cloud(metres, _read_image(colour, camera, "RGB") if colour else None)

@@ -50,11 +50,11 @@ def read_columns(message: Any) -> dict[str, np.ndarray]:
     return columns
 
 
-def decode(message: Any) -> Cloud:
+def decode(message: Any, labels: np.ndarray | None = None) -> Cloud:
     """The measured points of a PointCloud2. `is_dense` is not trusted."""
     if message.width == 0 or message.height == 0:
         return Cloud(np.zeros((0, 3), np.float32))
-    return cloud_from_columns(read_columns(message))
+    return cloud_from_columns(read_columns(message), labels)
 
 
 def encode(

@@ -20,13 +20,17 @@ def columns_of(records: np.ndarray) -> dict[str, np.ndarray]:
     return {name: records[name] for name in records.dtype.names or ()}
 
 
-def cloud_from_columns(columns: Mapping[str, np.ndarray]) -> Cloud:
+def cloud_from_columns(
+    columns: Mapping[str, np.ndarray], labels: np.ndarray | None = None
+) -> Cloud:
     missing = [axis for axis in "xyz" if axis not in columns]
     if missing:
         raise InputError(f"no field named {missing[0]}; the fields are: {', '.join(columns)}")
     if columns["x"].dtype.kind != "f":
         raise InputError(f"coordinates must be floats in metres, not {columns['x'].dtype.name}")
-    return Cloud.from_arrays(np.stack([columns[a] for a in "xyz"], axis=-1), _colours(columns))
+    return Cloud.from_arrays(
+        np.stack([columns[a] for a in "xyz"], axis=-1), _colours(columns), labels
+    )
 
 
 def _colours(columns: Mapping[str, np.ndarray]) -> np.ndarray | None:

@@ -7,7 +7,6 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor, nn
@@ -23,11 +22,15 @@ FORMAT_VERSION = 1
 class Description:
     network: str
     sizes: dict[str, Any]  # the network's constructor arguments
-    normalisation: str  # "view" for a member's frame, "metres" for the cropper
+    normalisation: str  # "metres" for the cropper, "view" for trussnet, or a kind of point frame
     seed: int
-    strategy: str  # "random_initialisation" or "fine_tuning"
+    strategy: str  # "random_initialisation", "bagging" or "fine_tuning"
     steps: int
-    training_chamfer: float | None  # metres; both unsquared one-way means, averaged
+    training_chamfer: float | None  # in the data's unit; both unsquared one-way means, averaged
+
+    @property
+    def architecture(self) -> str:
+        return f"{self.network} {self.sizes}"
 
 
 @dataclass(frozen=True)
@@ -41,14 +44,19 @@ class Checkpoint:
         network.load_state_dict(self.weights)
         return network.requires_grad_(False).eval()
 
+    def halved(self) -> Checkpoint:
+        """The same in half the space, with its matrices rounded to float16."""
+        rounded = {name: w.half() if w.ndim > 1 else w for name, w in self.weights.items()}
+        return Checkpoint(self.description, rounded)
+
     def save(self, path: Path) -> None:
-        halves = {name: w.to("cpu", torch.float16).contiguous() for name, w in self.weights.items()}
+        weights = {name: weight.cpu().contiguous() for name, weight in self.weights.items()}
         metadata = {
             "format_version": str(FORMAT_VERSION),
             "description": json.dumps(asdict(self.description)),
         }
         with replacing(path) as scratch:
-            scratch.write_bytes(save(halves, metadata))
+            scratch.write_bytes(save(weights, metadata))
 
     @classmethod
     def load(cls, path: Path) -> Checkpoint:
@@ -68,7 +76,7 @@ class Checkpoint:
         try:
             checkpoint = cls(Description(**json.loads(metadata["description"])), weights)
             checkpoint.build()
-        except (KeyError, TypeError, ValueError, RuntimeError) as error:
+        except (InputError, KeyError, TypeError, ValueError, RuntimeError) as error:
             cause = " ".join(str(error).split())[:200]
             raise InputError(f"{path} holds no network that this release knows: {cause}") from error
         if not all(weight.isfinite().all() for weight in weights.values()):

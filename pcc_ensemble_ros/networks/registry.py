@@ -6,9 +6,27 @@ from collections.abc import Callable
 
 from torch import nn
 
+from pcc_ensemble_ros.networks.cpnet import CPNet
+from pcc_ensemble_ros.networks.foldingnet import FoldingNet
+from pcc_ensemble_ros.networks.grnet import GRNet
+from pcc_ensemble_ros.networks.pcn import PCN
+from pcc_ensemble_ros.networks.pointr import PoinTr
 from pcc_ensemble_ros.networks.segmenter import Segmenter
+from pcc_ensemble_ros.networks.snowflakenet import SnowflakeNet
+from pcc_ensemble_ros.networks.topnet import TopNet
 from pcc_ensemble_ros.networks.trussnet import TrussNet
 
-CROPPERS: dict[str, Callable[..., nn.Module]] = {"segmenter": Segmenter}
-LEARNERS: dict[str, Callable[..., nn.Module]] = {"trussnet": TrussNet}
+Networks = dict[str, Callable[..., nn.Module]]
+
+CROPPERS: Networks = {"segmenter": Segmenter}
+POINT_NETWORKS: Networks = {
+    "foldingnet": FoldingNet,
+    "pcn": PCN,
+    "topnet": TopNet,
+    "grnet": GRNet,
+    "snowflakenet": SnowflakeNet,
+    "pointr": PoinTr,
+    "cpnet": CPNet,
+}
+LEARNERS: Networks = {"trussnet": TrussNet} | POINT_NETWORKS
 NETWORKS = CROPPERS | LEARNERS

@@ -17,6 +17,7 @@ from pcc_ensemble_ros.resources import find_weights
 from pcc_ensemble_ros.settings import CropSettings
 
 _FEWEST_POINTS = 25
+_MOST_LABELS = 100
 _WIDEST_GAP = 0.008  # metres between points: three of them across a cherry tomato
 _LARGEST_SIZE = 0.9  # metres; beyond it a cherry tomato is under a cell of the view
 
@@ -28,8 +29,11 @@ class Crops(NamedTuple):
 
 
 class Cropper:
-    def __init__(self, settings: CropSettings, device: torch.device, dtype: torch.dtype) -> None:
-        self._settings = settings
+    def __init__(
+        self, settings: CropSettings, device: torch.device, dtype: torch.dtype, trusses: bool = True
+    ) -> None:
+        """Crops for an ensemble that completes other shapes than `trusses` may be of any size."""
+        self._settings, self._flaw = settings, _flaw if trusses else lambda crop: ""
         self._learned = None
         if settings.method == "learned":
             path = find_weights(settings.weights)
@@ -38,20 +42,44 @@ class Cropper:
                 raise InputError(f"{path} is a {checkpoint.description.network}, not a segmenter")
             self._learned = LearnedCropper(checkpoint.build().to(device, dtype), settings.max_range)
 
-    def __call__(self, points: Tensor, optical: Tensor, colours: Tensor) -> Crops:
-        """`points` are in the input's frame and `optical` the same in the optical frame."""
+    def _label(
+        self, points: Tensor, optical: Tensor, colours: Tensor, given: Tensor | None
+    ) -> Tensor:
+        mask = None if given is None else given != 0
+        if given is not None and mask is not None:
+            names, numbers = given[mask].unique(return_inverse=True)
+            if len(names) > _MOST_LABELS:
+                raise InputError(
+                    f"the mask has {len(names)} values, and {_MOST_LABELS} trusses are the limit"
+                )
+            if len(names) > 1:
+                return (
+                    torch.full_like(given, UNLABELLED)
+                    .masked_scatter_(mask, numbers.to(given.dtype))
+                    .short()
+                )
         if self._learned:
-            labels = self._learned(optical, colours)
+            labels = self._learned(optical, colours, mask)
         elif self._settings.method == "box":
             low, high = map(points.new_tensor, (self._settings.box_min, self._settings.box_max))
             labels = ((points >= low) & (points <= high)).all(1).short() - 1
         else:
             labels = torch.zeros(len(points), dtype=torch.int16, device=points.device)
+        return labels if mask is None else labels.masked_fill_(~mask, UNLABELLED)
 
+    def __call__(
+        self, points: Tensor, optical: Tensor, colours: Tensor, given: Tensor | None = None
+    ) -> Crops:
+        """`points` are in the input's frame and `optical` the same in the optical frame.
+
+        Of a user's `given` labels, several values are one truss each. With one, the crop method
+        works on the points that have it.
+        """
+        labels = self._label(points, optical, colours, given)
         labelled = (labels != UNLABELLED).nonzero()[:, 0]
         found = labels[labelled]
         crops = labelled[found.argsort(stable=True)].split(torch.bincount(found).tolist() or [0])
-        judged = [(crop, _flaw(optical[crop])) for crop in crops if len(crop)]
+        judged = [(crop, self._flaw(optical[crop])) for crop in crops if len(crop)]
         usable = [crop for crop, flaw in judged if not flaw]
         usable.sort(key=lambda crop: float(optical[crop, 0].mean()))
         labels[labelled] = UNLABELLED

@@ -13,8 +13,8 @@ from pcc_ensemble_ros.networks.interface import ACCEPTED, HIDDEN
 from pcc_ensemble_ros.ops.ellipsoids import stretch
 from pcc_ensemble_ros.perception.normalise import Normalisation
 from pcc_ensemble_ros.perception.results import Fruit, Truss
-from pcc_ensemble_ros.perception.sight import Sight
 from pcc_ensemble_ros.perception.stem import StemNodes, axes_along, find_cut, pose_of, trace_stem
+from pcc_ensemble_ros.perception.surface import Surface
 
 
 class Findings(NamedTuple):
@@ -22,10 +22,9 @@ class Findings(NamedTuple):
 
     normalisation: Normalisation  # to the input's frame
     agreement: Agreement
-    sight: Sight
+    surface: Surface
     image: Tensor  # (B, H, W, 3) the views' colour
     accepted: Tensor  # (B, FRUIT_SLOTS)
-    kept: Tensor  # (B, members, P)
 
 
 def _row(batch: Any, index: int) -> Any:
@@ -37,9 +36,8 @@ def _row(batch: Any, index: int) -> Any:
 
 def describe(findings: Findings, index: int, crop: Cloud, uncertainty_scale: float) -> Truss | None:
     """The truss in crop `index`, or None if it has no fruit."""
-    (centre, axes, scale), (fruits, stem, points, parts), sight, image, accepted, kept = _row(
-        findings, index
-    )
+    (centre, axes, scale), (fruits, stem, *_), surface, image, accepted = _row(findings, index)
+    points, parts, sight, kept = surface
     if not accepted.any() or not kept.any():
         return None
 
@@ -47,7 +45,7 @@ def describe(findings: Findings, index: int, crop: Cloud, uncertainty_scale: flo
         return normalised @ (axes * scale) + centre
 
     chosen = np.flatnonzero(kept)
-    points, parts = points.reshape(-1, 3).take(chosen, 0), parts.take(chosen)
+    points, parts = points.take(chosen, 0), parts.take(chosen)
     observed = sight.observed.take(chosen)
     bounds = np.concatenate([fruits.error, stem.error]) * (uncertainty_scale * scale)
     unstretch = stretch(-findings.agreement.fruits.shapes[index]).cpu().numpy()
@@ -67,10 +65,9 @@ def describe(findings: Findings, index: int, crop: Cloud, uncertainty_scale: flo
     line = trace_stem(nodes)
     towards_tip = line[-1] - line[0] if len(line) else axes[0]
     box = axes_along(towards_tip.astype(float), axes[2])
-    along = box.T.astype(np.float32) @ cloud.points.T
-    low, high = along.min(1), along.max(1)
-    middle = box @ (low + high) / 2
-    base = line[0] if len(line) else middle - box[:, 0] * (high - low)[0] / 2
+    middle, size = bounding_box(cloud.points, box)
+    base = line[0] if len(line) else middle - box[:, 0] * size[0] / 2
+    base_to_tip = sorted(np.flatnonzero(accepted), key=lambda slot: centres[slot] @ box[:, 0])
     return Truss(
         cloud=cloud,
         observed=observed,
@@ -85,15 +82,23 @@ def describe(findings: Findings, index: int, crop: Cloud, uncertainty_scale: flo
                 uncertainty=float(bounds[slot]),
                 confidence=float(fruits.confidence[slot]),
                 inferred=bool(fruits.visible[slot] < HIDDEN),
+                id=number,
             )
-            for slot in sorted(np.flatnonzero(accepted), key=lambda s: centres[s] @ box[:, 0])
+            for number, slot in enumerate(base_to_tip)
         ],
         pose=pose_of(middle, box),
-        size=high - low,
+        size=size,
         confidence=float(fruits.confidence[accepted].mean()),
         stem=line,
         cut=find_cut(nodes, axes[2], guess=pose_of(base, box * [-1, -1, 1])),
     )
+
+
+def bounding_box(points: np.ndarray, axes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The middle and size of the box along the columns of `axes`."""
+    along = axes.T.astype(np.float32) @ points.T
+    low, high = along.min(1), along.max(1)
+    return axes @ (low + high) / 2, high - low
 
 
 def _stray(

@@ -28,7 +28,9 @@ _LOWEST_LOG_ODDS = -5.0
 _TRAINING_BIAS = math.log(2)  # pairs from different trusses count double in training
 
 
-def draw_scene(points: Tensor, colours: Tensor) -> tuple[Raster, Tensor]:
+def draw_scene(
+    points: Tensor, colours: Tensor, mask: Tensor | None = None
+) -> tuple[Raster, Tensor]:
     """Redraw a cloud at the segmenter's focal length. Returns the image and its projection."""
     counts = ray_counts(points)
     spacing = ray_spacing(counts)
@@ -39,6 +41,7 @@ def draw_scene(points: Tensor, colours: Tensor) -> tuple[Raster, Tensor]:
     cy, cx = ((WIDEST_TANGENT - first / BINS_PER_TANGENT) * FOCAL - 0.5).tolist()
     projection = points.new_tensor([[FOCAL, 0, cx], [0, FOCAL, cy], [0, 0, 1]])
     labels = torch.zeros(len(points), dtype=torch.int16, device=points.device)
+    labels = labels if mask is None else mask.short() - 1
     spacings = spacing[None] * FOCAL
     return rasterize(
         points, colours, labels, projection[None], spacings, (height, width)
@@ -63,12 +66,16 @@ class LearnedCropper:
         """`leniency` is added to the segmenter's log-odds."""
         self._segmenter, self._max_range, self._leniency = segmenter, max_range, leniency
 
-    def __call__(self, points: Tensor, colours: Tensor) -> Tensor:
-        """(N,) int16 truss of each point of the optical frame, or UNLABELLED."""
-        raster, projection = draw_scene(points, colours)
+    def __call__(self, points: Tensor, colours: Tensor, mask: Tensor | None = None) -> Tensor:
+        """(N,) int16 truss of each point of the optical frame, or UNLABELLED.
+
+        A `mask` says which points are truss, and leaves the segmenter only to group them.
+        """
+        raster, projection = draw_scene(points, colours, mask)
         found, depth = self._segmenter(raster), raster.depth[0]
         in_range = (depth > 0) & (depth < self._max_range)
-        rows, columns = ((found.truss[0] > -self._leniency) & in_range).nonzero().unbind(1)
+        is_truss = found.truss[0] > -self._leniency if mask is None else raster.mask[0] > 0.5
+        rows, columns = (is_truss & in_range).nonzero().unbind(1)
         image = torch.full_like(depth, UNLABELLED, dtype=torch.int16)
         if len(rows):
             z = depth[rows, columns]

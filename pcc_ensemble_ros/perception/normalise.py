@@ -25,6 +25,9 @@ class Normalisation(NamedTuple):
     def to_metres(self, points: Tensor) -> Tensor:
         return self.centre[:, None] + points @ (self.axes * self.scale[:, None, None])
 
+    def from_metres(self, points: Tensor) -> Tensor:
+        return (points - self.centre[:, None]) @ (self.axes.mT / self.scale[:, None, None])
+
     def projections(self) -> Tensor:
         """(B, 3, 3) from the optical frame to view pixels, with depth in normalised units."""
         focal = self.centre.norm(dim=1) / self.scale / PIXEL

@@ -25,6 +25,7 @@ class Fruit:
     uncertainty: float  # the true centre lies within this distance nine times in ten
     confidence: float
     inferred: bool  # next to none of it was seen; it is implied by the rest of the truss
+    id: int = 0
 
     @property
     def volume(self) -> float:
@@ -51,6 +52,7 @@ class Truss:
     confidence: float
     stem: np.ndarray  # (M, 3) a line from base to tip; empty if none was found
     cut: Cut
+    id: int = 0
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,7 @@ class Result:
     trusses: list[Truss] = field(default_factory=list)  # from the camera's left to its right
     rejected: list[Rejection] = field(default_factory=list)
     timing_ms: dict[str, float] = field(default_factory=dict)  # each stage, and "total"
+    warning: str = ""  # a likely reason why nothing was found
 
     def summary(self) -> str:
         fruits = sum(len(truss.fruits) for truss in self.trusses)

@@ -19,11 +19,11 @@ _FRUIT_DIAMETERS = 0.012, 0.13
 
 
 def vet(agreement: Agreement, sight: Sight, normalisation: Normalisation) -> tuple[Tensor, Tensor]:
-    """Masks of the (B, FRUIT_SLOTS) fruits and the (B, members, P) points that stand."""
-    fruits, slots = agreement.fruits, agreement.parts.flatten(1) + 1
+    """Masks of the (B, FRUIT_SLOTS) fruits and the (B, T) points that stand."""
+    fruits, slots = agreement.fruits, agreement.parts + 1
     tally = fruits.radii.new_zeros(len(slots), 1 + FRUIT_SLOTS + STEM_SLOTS)
     drawn = tally.scatter_add(1, slots, torch.ones_like(slots, dtype=tally.dtype))
-    refuted = tally.scatter_add(1, slots, sight.in_free_space.flatten(1).float())
+    refuted = tally.scatter_add(1, slots, sight.in_free_space.float())
     solid = (refuted < _MOST_IN_FREE_SPACE * drawn)[:, 1 : 1 + FRUIT_SLOTS]
     diameters = 2 * fruits.radii * normalisation.scale[:, None]
     tomato_sized = (diameters > _FRUIT_DIAMETERS[0]) & (diameters < _FRUIT_DIAMETERS[1])
@@ -34,7 +34,7 @@ def vet(agreement: Agreement, sight: Sight, normalisation: Normalisation) -> tup
     accepted &= (accepted * evidence).sum(1, keepdim=True) >= _LEAST_IN_SIGHT
 
     stands = torch.cat([accepted, _joined(agreement.stem)], dim=1)
-    usable = F.pad(stands, (1, 0)).gather(1, slots).view_as(agreement.parts)
+    usable = F.pad(stands, (1, 0)).gather(1, slots)
     return accepted, usable & ~sight.in_free_space
 
 

@@ -39,11 +39,17 @@ class Viewpoint:
             return points
         return (points - points.new_tensor(self.origin)) @ points.new_tensor(self.axes.T)
 
+    def from_optical(self, points: Tensor) -> Tensor:
+        return points @ points.new_tensor(self.axes) + points.new_tensor(self.origin)
+
     def in_input_frame(self, normalisation: Normalisation) -> Normalisation:
         axes, origin = map(normalisation.centre.new_tensor, (self.axes, self.origin))
         return normalisation._replace(
             centre=torch.addmm(origin, normalisation.centre, axes), axes=normalisation.axes @ axes
         )
+
+
+AS_GIVEN = Viewpoint(_OPTICAL, np.zeros(3))
 
 
 def find_viewpoint(points: np.ndarray, camera_needed: bool) -> Viewpoint:
@@ -57,7 +63,7 @@ def find_viewpoint(points: np.ndarray, camera_needed: bool) -> Viewpoint:
     if np.quantile(ranges, 0.05) > _IMPLAUSIBLE_RANGE:
         raise InputError(
             f"the points lie about {np.median(ranges):.0f} units from the camera, which suggests "
-            "millimetres; give them in metres"
+            "millimetres; give them in metres, or set units to mm (--units mm)"
         )
     heading = (sample / ranges[:, None]).mean(0)
     axes = _CONVENTIONS[int((np.array(_CONVENTIONS)[:, 2] @ heading * _PREFERENCES).argmax())]

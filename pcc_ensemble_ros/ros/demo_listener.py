@@ -14,9 +14,10 @@ from sensor_msgs.msg import PointCloud2
 from pcc_ensemble_ros.errors import InputError
 from pcc_ensemble_ros.evaluation.picture import Pair, before_and_after
 from pcc_ensemble_ros.io.atomic import replacing
-from pcc_ensemble_ros.io.pointcloud2 import decode, read_columns
+from pcc_ensemble_ros.io.pointcloud2 import decode
+from pcc_ensemble_ros.messages.reading import read_result
+from pcc_ensemble_ros.msg import TrussArray
 from pcc_ensemble_ros.ros.parameters import declare_settings
-from pcc_ensemble_ros.ros.trusses import TrussArray
 from pcc_ensemble_ros.schema import setting
 from pcc_ensemble_ros.settings import NodeSettings
 
@@ -43,14 +44,6 @@ def _print_trusses(message: Any) -> None:
                 f"  {fruit.diameter * 1e3:4.1f} mm at ({at.x:+.3f}, {at.y:+.3f}, {at.z:.3f}) m "
                 f"within {fruit.uncertainty * 1e3:.1f} mm, ripeness {fruit.ripeness:.2f}, {sight}"
             )
-
-
-def _pair(truss_id: int, crops: PointCloud2, completed: PointCloud2) -> Pair:
-    measured = (read_columns(crops)["truss_id"][0] == truss_id).nonzero()[0]
-    columns = read_columns(completed)
-    drawn = (columns["truss_id"][0] == truss_id).nonzero()[0]
-    observed = columns["observed"][0, drawn] > 0
-    return Pair(decode(crops).take(measured), decode(completed).take(drawn), observed)
 
 
 class DemoListener(Node):
@@ -80,7 +73,8 @@ class DemoListener(Node):
             return
         scene, crops, completed, trusses = (frame[name] for name in self._topics)
         _print_trusses(trusses)
-        pairs = [_pair(truss.id, crops, completed) for truss in trusses.trusses]
+        found = read_result(trusses, completed, crops).trusses
+        pairs = [Pair(truss.crop, truss.cloud, truss.observed) for truss in found]
         with replacing(Path(self._settings.picture)) as scratch:
             before_and_after(decode(scene), pairs).save(scratch)
         print(f"saved {self._settings.picture}")

@@ -63,3 +63,11 @@ def demo_listener() -> int:
 
 def latency_probe() -> int:
     return _run("latency_probe", "latency_probe:LatencyProbe")
+
+
+def scorer() -> int:
+    return _run("scorer", "scorer:ScorerNode")
+
+
+def pick_ripest() -> int:
+    return _run("pick_ripest", "pick_ripest:PickRipest")

@@ -1,89 +1,84 @@
-"""The pcc_ensemble node: it converts, calls the pipeline once, and publishes."""
+"""The pcc_ensemble node: its lifecycle and parameters, around one stream."""
 
 from __future__ import annotations
 
-import gc
-import traceback
 from collections.abc import Callable
-from functools import partial
-from importlib.util import find_spec
 from typing import Any
 
-from rclpy.node import Node
-from rclpy.publisher import Publisher
-from sensor_msgs.msg import PointCloud2
-from std_msgs.msg import Header
-from visualization_msgs.msg import MarkerArray
+from lifecycle_msgs.srv import ChangeState
+from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
 
 from pcc_ensemble_ros.errors import InputError
-from pcc_ensemble_ros.io.pointcloud2 import decode
-from pcc_ensemble_ros.perception.results import Result
-from pcc_ensemble_ros.pipeline import Pipeline
-from pcc_ensemble_ros.ros.clouds import completed_message, crops_message
-from pcc_ensemble_ros.ros.markers import markers_message
-from pcc_ensemble_ros.ros.parameters import declare_settings
-from pcc_ensemble_ros.ros.subscription import CloudSubscription
-from pcc_ensemble_ros.ros.worker import NewestOnly
+from pcc_ensemble_ros.ros.diagnostics import Diagnostics
+from pcc_ensemble_ros.ros.messages import has_own_messages
+from pcc_ensemble_ros.ros.parameters import declare_settings, follow_settings
+from pcc_ensemble_ros.ros.services import Services
+from pcc_ensemble_ros.ros.stream import Stream
 from pcc_ensemble_ros.settings import NodeSettings
 
-Convert = Callable[[Header, Result], Any]
-_REPEAT_SECONDS = 5.0
 
-
-class EnsembleNode(Node):
+class EnsembleNode(LifecycleNode):
     def __init__(self) -> None:
         super().__init__("pcc_ensemble", automatically_declare_parameters_from_overrides=True)
-        settings = declare_settings(self, NodeSettings)
-        # All torch work stays on one thread: a second OpenMP pool would slow the first.
-        self._worker = NewestOnly()
-        self._pipeline = pipeline = self._worker.call(partial(Pipeline, settings))
-        self._worker.call(pipeline.warm_up)
-        gc.freeze()  # or each full collection stalls a frame while it walks all of torch
-
-        self._outputs: list[tuple[Publisher, Convert]] = []
-        if find_spec("pcc_ensemble_ros.msg"):
-            from pcc_ensemble_ros.ros.trusses import TrussArray, trusses_message  # noqa: PLC0415
-
-            self._advertise("~/trusses", TrussArray, trusses_message)
-        else:
+        settings = declare_settings(self, NodeSettings, fixed={"autostart"})
+        self._stream = stream = Stream(self, settings)
+        follow_settings(self, settings, stream.change)
+        self._parts = Services(self, stream), Diagnostics(self, stream)
+        self._refuse_impossible_transitions()
+        if not has_own_messages():
             self.get_logger().warning(
-                "~/trusses is off: only a colcon build makes its message type"
+                "~/trusses is off, as are ~/complete_*: only a colcon build makes their types"
             )
-        self._advertise("~/completed", PointCloud2, completed_message)
-        self._advertise("~/crops", PointCloud2, crops_message)
-        self._advertise("~/markers", MarkerArray, markers_message)
+        for transition in (
+            (self.trigger_configure, self.trigger_activate) if settings.autostart else ()
+        ):
+            if transition() != TransitionCallbackReturn.SUCCESS:
+                raise InputError(stream.health.fault)
 
-        self._last_fault = ""
-        receive = partial(self._worker.offer, self._process)
-        camera = CloudSubscription(self, settings.input_topic, receive)
-        self.get_logger().info(
-            f"ready on {camera.topic}: {len(pipeline.ensemble.members)} members, "
-            f"{pipeline.criterion}, {pipeline.device}"
-        )
+    def _refuse_impossible_transitions(self) -> None:
+        """rclpy raises on one, which would end the process and leave the caller waiting."""
+        (service,) = (s for s in self.services if s.srv_type is ChangeState)
+        change_state = service.callback
+
+        def guarded(request: Any, response: Any) -> Any:
+            try:
+                return change_state(request, response)
+            except RuntimeError:
+                return response
+
+        service.callback = guarded
+
+    def _attempt(self, step: Callable[[], None]) -> TransitionCallbackReturn:
+        try:
+            step()
+        except Exception as error:  # rclpy would swallow it without a word
+            self._stream.health.fault = str(error) if isinstance(error, InputError) else repr(error)
+            self.get_logger().error(self._stream.health.fault)
+            return TransitionCallbackReturn.FAILURE
+        self._stream.health.fault = ""
+        return TransitionCallbackReturn.SUCCESS
+
+    def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
+        return self._attempt(self._stream.configure)
+
+    def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
+        outcome, stream = self._attempt(self._stream.activate), self._stream
+        if stream.inputs and stream.processor:
+            pipeline = stream.processor.pipeline
+            self.get_logger().info(
+                f"ready on {stream.inputs.names}: {len(pipeline.ensemble.members)} members, "
+                f"{pipeline.criterion}, {pipeline.device}"
+            )
+        return outcome
+
+    def on_deactivate(self, state: LifecycleState) -> TransitionCallbackReturn:
+        return self._attempt(self._stream.deactivate)
+
+    def on_cleanup(self, state: LifecycleState) -> TransitionCallbackReturn:
+        return self._attempt(self._stream.clean_up)
+
+    on_shutdown = on_cleanup
 
     def destroy_node(self) -> None:
-        self._worker.stop()
+        self._stream.close()
         super().destroy_node()
-
-    def _advertise(self, topic: str, kind: type, convert: Convert) -> None:
-        self._outputs.append((self.create_publisher(kind, topic, 2), convert))
-
-    def _process(self, message: PointCloud2) -> None:
-        try:
-            result = self._pipeline(decode(message))
-            for publisher, convert in self._outputs:
-                if publisher.get_subscription_count():
-                    publisher.publish(convert(message.header, result))
-        except InputError as error:
-            self._report(str(error))
-        except Exception:  # one frame must not end the stream
-            self._report(traceback.format_exc())
-
-    def _report(self, fault: str) -> None:
-        """A new fault is logged at once, and one that persists every few seconds."""
-        text = f"skipped a cloud: {fault}"
-        if fault == self._last_fault:
-            self.get_logger().error(text, throttle_duration_sec=_REPEAT_SECONDS)
-        else:
-            self.get_logger().error(text)
-        self._last_fault = fault

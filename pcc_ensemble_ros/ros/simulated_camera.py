@@ -4,21 +4,23 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+import numpy as np
 from rclpy.node import Node
 from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header
 
-from pcc_ensemble_ros.ros.clouds import cloud_message
+from pcc_ensemble_ros.messages.clouds import cloud_message
+from pcc_ensemble_ros.ros.messages import make
 from pcc_ensemble_ros.ros.parameters import declare_settings
 from pcc_ensemble_ros.schema import setting
 from pcc_ensemble_ros.settings import NodeSettings
-from pcc_ensemble_ros.simulation.showcase import DEMO_SEED, greenhouse_frame
+from pcc_ensemble_ros.simulation.showcase import CAMERA_FRAME, DEMO_SEED, greenhouse_frame
 
 
 @dataclass(frozen=True)
 class CameraSettings:
     topic: str = setting(NodeSettings.input_topic, "Where to publish.")
-    frame_id: str = setting("camera_depth_optical_frame", "The clouds' frame.")
+    frame_id: str = setting(CAMERA_FRAME, "The clouds' frame.")
     rate: float = setting(5.0, "Clouds a second.", 0.01, 100)
     seed: int = setting(DEMO_SEED, "Chooses the scene.", low=0)
 
@@ -28,7 +30,8 @@ class SimulatedCamera(Node):
         super().__init__("simulated_camera", automatically_declare_parameters_from_overrides=True)
         settings = declare_settings(self, CameraSettings)
         cloud = greenhouse_frame(settings.seed).cloud()
-        self._message = cloud_message(Header(frame_id=settings.frame_id), cloud, {})
+        padding = {"_": np.zeros(len(cloud), np.uint32)}  # a RealSense's points have 20 bytes
+        self._message = cloud_message(make, Header(frame_id=settings.frame_id), cloud, padding)
         self._publisher = self.create_publisher(PointCloud2, settings.topic, 1)
         self.create_timer(1 / settings.rate, self._publish)
 

@@ -1,42 +1,60 @@
-"""A cloud subscription that follows its publisher's reliability."""
+"""A subscription that follows its publisher's reliability, and can say why it hears nothing."""
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable
+from typing import Any
 
-from rclpy.clock import Clock, ClockType
 from rclpy.exceptions import InvalidTopicNameException
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rclpy.subscription import Subscription
-from sensor_msgs.msg import PointCloud2
 
 from pcc_ensemble_ros.errors import InputError
+from pcc_ensemble_ros.resources import CONFIG
+from pcc_ensemble_ros.ros.messages import message_class
+from pcc_ensemble_ros.ros.timers import steady_timer
 
+SILENCE = 3.0  # seconds
 _POLL_SECONDS = 0.5
 
 
-class CloudSubscription:
+class FollowingSubscription:
     """Best effort loses most large clouds, and reliable never hears a best-effort camera."""
 
-    def __init__(self, node: Node, topic: str, callback: Callable[[PointCloud2], None]) -> None:
-        self._node, self._topic, self._callback = node, topic, callback
+    def __init__(
+        self, node: Node, kind: str, topic: str, callback: Callable[[Any], None], depth: int = 1
+    ) -> None:
+        self._node, self._kind, self._topic, self._callback = node, kind, topic, callback
+        self._depth, self._heard = depth, time.monotonic()
         try:
             self._subscription = self._subscribe(ReliabilityPolicy.RELIABLE)
-        except InvalidTopicNameException as error:
-            raise InputError(f"'input_topic' is not a valid topic name: {topic!r}") from error
-        # A steady clock keeps polling while simulated time stands still.
-        node.create_timer(
-            _POLL_SECONDS, self._follow, clock=Clock(clock_type=ClockType.STEADY_TIME)
-        )
+        except (InvalidTopicNameException, RuntimeError) as error:
+            raise InputError(f"{topic!r} is not a valid topic name for a {kind}") from error
+        self._timer = steady_timer(node, _POLL_SECONDS, self._follow)
 
     @property
     def topic(self) -> str:
         return self._subscription.topic_name
 
+    @property
+    def advertised(self) -> bool:
+        return bool(self._node.count_publishers(self.topic))
+
+    def close(self) -> None:
+        self._node.destroy_timer(self._timer)
+        self._node.destroy_subscription(self._subscription)
+
     def _subscribe(self, reliability: ReliabilityPolicy) -> Subscription:
-        qos = QoSProfile(depth=1, reliability=reliability)
-        return self._node.create_subscription(PointCloud2, self._topic, self._callback, qos)
+        qos = QoSProfile(depth=self._depth, reliability=reliability)
+        return self._node.create_subscription(
+            message_class(self._kind), self._topic, self._receive, qos
+        )
+
+    def _receive(self, message: Any) -> None:
+        self._heard = time.monotonic()
+        self._callback(message)
 
     def _follow(self) -> None:
         publishers = self._node.get_publishers_info_by_topic(self.topic)
@@ -46,3 +64,32 @@ class CloudSubscription:
         if offered and wanted != self._subscription.qos_profile.reliability:
             self._node.destroy_subscription(self._subscription)
             self._subscription = self._subscribe(wanted)
+
+    def silence(self) -> str:
+        """Why nothing has come for a while, or nothing if something has."""
+        if (quiet := time.monotonic() - self._heard) < SILENCE:
+            return ""
+        publishers, own = (
+            self._node.get_publishers_info_by_topic(self.topic),
+            self._subscription.qos_profile,
+        )
+        start = f"no input on {self.topic}"
+        if not publishers:
+            others = [
+                name
+                for name, kinds in self._node.get_topic_names_and_types()
+                if self._kind in kinds
+                and self._node.count_publishers(name)
+                and not name.startswith(self._node.resolve_topic_name("~") + "/")
+            ]
+            return f"{start}: it has no publisher" + (
+                f"; these do: {', '.join(others)}" if others else ""
+            )
+        if publishers[0].topic_type != self._kind:
+            return f"{start}: it carries {publishers[0].topic_type}, not {self._kind}"
+        if own.reliability == ReliabilityPolicy.BEST_EFFORT:
+            return (
+                f"{start}: its QoS is best effort, which loses large messages; start the camera "
+                f"with FASTRTPS_DEFAULT_PROFILES_FILE={CONFIG / 'fastdds_large_clouds.xml'}"
+            )
+        return f"{start} for {quiet:.0f} s, though {publishers[0].node_name} advertises it"

@@ -14,15 +14,22 @@ class NewestOnly:
         self._thread = ThreadPoolExecutor(1, "worker")
         self._last: Future[Any] | None = None
 
-    def call(self, work: Callable[[], T]) -> T:
-        """Do `work` on the thread and wait for it."""
-        return self._thread.submit(work).result()
+    def submit(self, work: Callable[[], T]) -> Future[T]:
+        """Do `work` on the thread, whatever comes after it."""
+        return self._thread.submit(work)
 
-    def offer(self, work: Callable[[T], None], item: T) -> None:
-        """Work on `item` next, in place of any item that is still waiting."""
+    def offer(self, work: Callable[[T], None], item: T) -> bool:
+        """Work on `item` next. Returns whether it took the place of one that was waiting."""
+        displaced = self._last is not None and self._last.cancel()
+        self._last = self._thread.submit(work, item)
+        return displaced
+
+    def drain(self) -> None:
+        """Drop the waiting item, and wait for the one in hand."""
         if self._last is not None:
             self._last.cancel()
-        self._last = self._thread.submit(work, item)
+        self._last = None
+        self.submit(lambda: None).result()
 
     def stop(self) -> None:
         """Finish the item in hand. Exiting while a thread is inside torch aborts the process."""

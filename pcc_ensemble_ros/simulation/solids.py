@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from pcc_ensemble_ros.io.transform import Transform
 from pcc_ensemble_ros.simulation.geometry import frames_along
 
 # Plain integers, because numba reads them as constants.
@@ -61,6 +62,10 @@ class Solids:
         # A little extra length closes the gap at a bend.
         halves[:, 0, 2] = np.linalg.norm(ends - starts, axis=1) / 2 + 0.3 * radii
         self.add(CYLINDER, (starts + ends) / 2, frames_along(ends - starts) * halves, paint, parts)
+
+    def moved(self, transform: Transform) -> Solids:
+        shapes, centres, axes, *rest = self.columns()
+        return Solids([(shapes, transform(centres), transform.rotation @ axes, *rest)])
 
     def columns(self) -> tuple[np.ndarray, ...]:
         """Shapes, centres, axes, paints and parts."""

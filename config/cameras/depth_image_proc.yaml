@@ -1,0 +1,4 @@
+# depth_image_proc. It is best effort, so start it with fastdds_large_clouds.xml.
+/**/pcc_ensemble:
+  ros__parameters:
+    input_topic: /points

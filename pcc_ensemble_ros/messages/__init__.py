@@ -1,0 +1,1 @@
+"""Results as ROS messages and back, for the node and for bags alike."""

@@ -1,0 +1,34 @@
+"""Describes a completed shape that is not read as a truss, such as a benchmark's chair."""
+
+from __future__ import annotations
+
+import numpy as np
+from torch import Tensor
+
+from pcc_ensemble_ros.io.cloud import Cloud
+from pcc_ensemble_ros.ops.nearest import nearest
+from pcc_ensemble_ros.perception.describe import bounding_box
+from pcc_ensemble_ros.perception.results import Cut, Truss
+from pcc_ensemble_ros.perception.stem import pose_of
+
+_OBSERVED = 0.02  # of the shape's longest side
+
+
+def plain_shape(points: Tensor, uncertainty: Tensor, crop: Cloud) -> Truss:
+    """(N, 3) points in the input's frame, coloured by the nearest measured ones."""
+    closest = nearest(points[None], points.new_tensor(crop.points)[None])[0]
+    measured, completed = crop.take(closest.cpu().numpy()), points.cpu().numpy()
+    middle, size = bounding_box(completed, np.eye(3))
+    pose = pose_of(middle, np.eye(3))
+    return Truss(
+        cloud=Cloud(completed, measured.painted()),
+        observed=np.linalg.norm(completed - measured.points, axis=1) < _OBSERVED * size.max(),
+        uncertainty=uncertainty.cpu().numpy(),
+        crop=crop,
+        fruits=[],
+        pose=pose,
+        size=size,
+        confidence=0.0,
+        stem=np.zeros((0, 3)),
+        cut=Cut(pose, valid=False),
+    )

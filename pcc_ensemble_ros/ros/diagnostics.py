@@ -1,0 +1,65 @@
+"""Reports the stream on /diagnostics once a second, and logs each new cause of trouble."""
+
+from __future__ import annotations
+
+import re
+
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from rclpy.node import Node
+
+from pcc_ensemble_ros.ros.stream import Stream
+from pcc_ensemble_ros.ros.timers import steady_timer
+
+_OK, _WARN, _ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
+
+
+class Diagnostics:
+    def __init__(self, node: Node, stream: Stream) -> None:
+        self._node, self._stream, self._logged = node, stream, ""
+        self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        steady_timer(node, 1.0, self._report)
+
+    def _verdict(self) -> tuple[bytes, str]:
+        stream, health = self._stream, self._stream.health
+        if not stream.inputs:
+            return _WARN, "inactive" if stream.processor else f"unconfigured. {health.fault}".strip(
+                ". "
+            )
+        if stream.paused:
+            return _OK, "paused"
+        if silence := stream.inputs.silence():
+            # A paused bag, or a camera that captures on request, is quiet with good reason.
+            return _WARN if stream.inputs.advertised else _ERROR, silence
+        if health.fault:
+            return _ERROR, health.fault
+        if warning := health.warning or stream.outputs.mismatch():
+            return _WARN, warning
+        return _OK, "running" if health.received else "waiting for the first frame"
+
+    def _report(self) -> None:
+        (level, text), stream = self._verdict(), self._stream
+        if level == _ERROR:
+            stream.withdraw_markers()
+        cause = re.sub(r"[\d.]+", "", text)  # its figures change from one report to the next
+        if level != _OK and stream.inputs and text != stream.health.fault and cause != self._logged:
+            self._node.get_logger().warning(text)
+        self._logged = cause
+        figures, device = stream.health.figures(), ""
+        if stream.processor:
+            pipeline = stream.processor.pipeline
+            figures |= {
+                "device": (device := str(pipeline.device)),
+                "precision": str(pipeline.dtype).removeprefix("torch."),
+                "ensemble": pipeline.settings.ensemble,
+                "criterion": pipeline.criterion,
+            }
+        status = DiagnosticStatus(
+            level=level,
+            name=f"{self._node.get_fully_qualified_name()}: stream",
+            message=text,
+            hardware_id=device,
+            values=[KeyValue(key=key, value=value) for key, value in figures.items()],
+        )
+        report = DiagnosticArray(status=[status])
+        report.header.stamp = self._node.get_clock().now().to_msg()
+        self._publisher.publish(report)

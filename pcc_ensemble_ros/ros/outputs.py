@@ -1,0 +1,54 @@
+"""The node's publishers."""
+
+from __future__ import annotations
+
+from itertools import product
+
+from rclpy.node import Node
+from rclpy.qos import QoSCompatibility, qos_check_compatible
+from std_msgs.msg import Header
+
+from pcc_ensemble_ros.messages.outputs import OUTPUTS, TRUSS_ARRAY
+from pcc_ensemble_ros.perception.results import Result
+from pcc_ensemble_ros.ros.messages import has_own_messages, make, message_class
+from pcc_ensemble_ros.ros.processor import Job
+
+
+def header_of(job: Job) -> Header:
+    given = job.snapshot.header
+    return Header(stamp=given.stamp, frame_id=job.target_frame or given.frame_id)
+
+
+class Outputs:
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._shown: Header | None = None
+        self._publishers = {
+            name: node.create_publisher(message_class(kind), f"~/{name}", 2)
+            for name, (kind, _) in OUTPUTS.items()
+            if kind != TRUSS_ARRAY or has_own_messages()
+        }
+
+    def publish(self, header: Header, result: Result, only: tuple[str, ...] = ()) -> None:
+        self._shown = header
+        for name, publisher in self._publishers.items():
+            if publisher.get_subscription_count() and (name in only or not only):
+                publisher.publish(OUTPUTS[name][1](make, header, result))
+
+    def withdraw_markers(self) -> None:
+        """For when no new result is coming, so that RViz does not show an old one as current."""
+        if self._shown is not None:
+            self.publish(self._shown, Result(), only=("markers",))
+            self._shown = None
+
+    def mismatch(self) -> str:
+        for topic in (publisher.topic_name for publisher in self._publishers.values()):
+            for own, listener in product(
+                self._node.get_publishers_info_by_topic(topic),
+                self._node.get_subscriptions_info_by_topic(topic),
+            ):
+                verdict, reason = qos_check_compatible(own.qos_profile, listener.qos_profile)
+                if verdict == QoSCompatibility.ERROR:
+                    cause = reason.replace("ERROR: ", " ").strip("; ")
+                    return f"QoS mismatch: {listener.node_name} cannot hear {topic}: {cause}"
+        return ""

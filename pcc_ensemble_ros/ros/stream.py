@@ -1,0 +1,163 @@
+"""From the camera's messages to published results, while the node is configured."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, InvalidStateError
+from contextlib import suppress
+from dataclasses import fields
+from functools import partial
+
+from rclpy.node import Node
+
+from pcc_ensemble_ros.errors import InputError
+from pcc_ensemble_ros.io.snapshots import Snapshot, input_topics
+from pcc_ensemble_ros.perception.results import Result
+from pcc_ensemble_ros.ros.health import Health
+from pcc_ensemble_ros.ros.inputs import Inputs
+from pcc_ensemble_ros.ros.outputs import Outputs, header_of
+from pcc_ensemble_ros.ros.placing import Placer
+from pcc_ensemble_ros.ros.processor import Job, Processor, guarded, load_pipeline
+from pcc_ensemble_ros.ros.worker import NewestOnly
+from pcc_ensemble_ros.settings import NodeSettings, Settings
+
+Answer = Future[tuple[Job, Result]]
+
+
+def _for_pipeline(settings: NodeSettings) -> Settings:
+    return Settings(**{item.name: getattr(settings, item.name) for item in fields(Settings)})
+
+
+def _subscribed(settings: NodeSettings) -> tuple[dict[str, str], float]:
+    return input_topics(settings, settings.input_topic), settings.max_skew
+
+
+class Stream:
+    """Its methods are for the executor's thread. All torch work stays on the worker's, as a second
+    OpenMP pool would slow the first.
+    """
+
+    def __init__(self, node: Node, settings: NodeSettings) -> None:
+        self._node, self.settings, self._worker = node, settings, NewestOnly()
+        self.health, self.outputs = Health(node.get_logger().error), Outputs(node)
+        self.processor: Processor | None = None
+        self.inputs: Inputs | None = None
+        self.paused = False
+        self._placer: Placer | None = None
+        self._asked: list[tuple[float, Answer]] = []  # for the first frame after that time
+
+    def configure(self) -> None:
+        self._need_transforms(self.settings)
+        self.processor = Processor(
+            self._worker.submit(partial(load_pipeline, _for_pipeline(self.settings))).result()
+        )
+
+    def activate(self) -> None:
+        self.inputs = Inputs(self._node, *_subscribed(self.settings), self._arrive)
+
+    def deactivate(self) -> None:
+        if self.inputs:
+            self.inputs.close()
+        self.inputs = None
+        if self._placer:
+            self._placer.clear()
+        self._worker.drain()
+        self.outputs.withdraw_markers()
+        self.give_up("the node was deactivated")
+
+    def clean_up(self) -> None:
+        self.deactivate()
+        self.processor = None
+
+    def withdraw_markers(self) -> None:
+        self._worker.submit(self.outputs.withdraw_markers)
+
+    def close(self) -> None:
+        self._worker.stop()
+
+    def change(self, settings: NodeSettings) -> None:
+        """Everything that can fail comes first, so a refused change leaves all as it was."""
+        pipeline = None
+        if self.processor:
+            self._need_transforms(settings)
+            if (wanted := _for_pipeline(settings)) != _for_pipeline(self.settings):
+                pipeline = self._worker.submit(partial(load_pipeline, wanted)).result()
+        if self.inputs and _subscribed(settings) != _subscribed(self.settings):
+            old, self.inputs = self.inputs, Inputs(self._node, *_subscribed(settings), self._arrive)
+            old.close()
+        if self.processor and pipeline:
+            self.processor.pipeline = pipeline
+        self.settings = settings
+
+    def _need_transforms(self, settings: NodeSettings) -> None:
+        if settings.target_frame and not self._placer:
+            self._placer = Placer(self._node, self.health, self._offer)
+
+    def _arrive(self, snapshot: Snapshot) -> None:
+        self.health.arrive()
+        job = Job(snapshot, time.monotonic(), self.settings.target_frame)
+        if self.paused and not self._waiting():
+            return
+        if job.target_frame and self._placer:
+            self._placer.add(job)
+        else:
+            self._offer(job)
+
+    def _offer(self, job: Job) -> None:
+        self.health.dropped += self._worker.offer(self._process, job)
+
+    def _process(self, job: Job) -> None:
+        answers = [
+            answer
+            for asked, answer in self._asked.copy()
+            if asked <= job.arrived and not answer.done()
+        ]
+        if not self.processor or (self.paused and not answers):
+            return
+        try:
+            result = guarded(partial(self.processor, job))
+            guarded(partial(self.outputs.publish, header_of(job), result))
+        except InputError as error:
+            self.health.fail(str(error))
+            _refuse(answers, str(error))
+        else:
+            self.health.succeed(result, job.arrived)
+            _settle(answers, lambda answer: answer.set_result((job, result)))
+
+    def _waiting(self) -> list[Answer]:
+        self._asked = [entry for entry in self._asked if not entry[1].done()]
+        return [answer for _, answer in self._asked]
+
+    def _require_active(self) -> Processor:
+        if not (self.inputs and self.processor):
+            raise InputError("the node is not active")
+        return self.processor
+
+    def next_frame(self) -> Answer:
+        self._require_active()
+        self._asked.append((time.monotonic(), answer := Answer()))
+        return answer
+
+    def give_up(self, cause: str, answers: list[Answer] | None = None) -> None:
+        _refuse(self._waiting() if answers is None else answers, cause)
+
+    def one_cloud(self, snapshot: Snapshot) -> Answer:
+        processor, target = self._require_active(), self.settings.target_frame
+        to_target = (
+            self._placer.transforms.look_up(target, snapshot.header)
+            if target and self._placer
+            else None
+        )
+        job = Job(snapshot, time.monotonic(), target, to_target)
+        return self._worker.submit(lambda: (job, guarded(partial(processor, job, track=False))))
+
+
+def _refuse(answers: list[Answer], cause: str) -> None:
+    _settle(answers, lambda answer: answer.set_exception(InputError(cause)))
+
+
+def _settle(answers: list[Answer], settle: Callable[[Answer], None]) -> None:
+    for answer in answers:
+        with suppress(InvalidStateError):  # its time-out came first, or its frame
+            settle(answer)

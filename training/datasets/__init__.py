@@ -1,0 +1,1 @@
+"""Pairs of partial and complete clouds, from the simulator, benchmarks and users."""
