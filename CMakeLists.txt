@@ -31,5 +31,12 @@ endforeach()
 install_entry_point(pcc-ensemble cli.main main bin)
 install_entry_point(pcc-ensemble-train training.__main__ main bin)
 
+if(BUILD_TESTING)
+  find_package(ament_cmake_pytest REQUIRED)
+  # Run elsewhere than the source tree, which would hide the generated messages.
+  ament_add_pytest_test(tests test TIMEOUT 1800 WORKING_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}
+    PYTHON_EXECUTABLE python3)
+endif()
+
 ament_export_dependencies(rosidl_default_runtime)
 ament_package()

@@ -86,11 +86,14 @@ def build(cls: type[T], values: Mapping[str, Any], prefix: str = "") -> T:
 def _convert(kind: Any, value: Any, name: str, item: Field[Any]) -> Any:
     origin, arguments = get_origin(kind) or kind, get_args(kind)
     if origin is Literal:
+        value = value.lower() if isinstance(value, str) else value
         if value not in arguments:
             raise InputError(f"'{name}' must be one of {', '.join(arguments)}, not {value!r}")
         return value
     if origin is tuple:
         any_length = arguments[-1] is Ellipsis
+        if any_length and not isinstance(value, list | tuple):
+            value = [] if value is None else [value]  # a list of one, or of none, typed bare
         if not isinstance(value, list | tuple) or not (any_length or len(value) == len(arguments)):
             count = "" if any_length else f" of {len(arguments)} values"
             raise InputError(f"'{name}' must be a list{count}, not {value!r}")

@@ -8,6 +8,7 @@ from typing import Literal
 from pcc_ensemble_ros.errors import InputError
 from pcc_ensemble_ros.schema import setting
 
+Criterion = Literal["aggregation", "uniform", "performance", "voting", "fusion", "consensus"]
 METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001}
 Corner = tuple[float, float, float]
 
@@ -32,10 +33,12 @@ class EnsembleSettings:
     ensemble: str = setting(
         "default", "A name in config/ensembles, or an ensemble file or checkpoint."
     )
-    criterion: Literal["auto", "aggregation", "uniform", "performance"] = setting(
+    criterion: Literal["auto", Criterion] = setting(
         "auto", "How the members' clouds become one; auto takes the ensemble's own."
     )
-    points: int = setting(8192, "The most points a truss from a sampling criterion.", low=1)
+    points: int = setting(
+        8192, "The most points a truss from any criterion but aggregation.", 1, 1_000_000
+    )
     device: str = setting("auto", "cpu, cuda or cuda:N; auto takes a GPU if there is one.")
     precision: Literal["auto", "float32", "bfloat16"] = setting(
         "auto", "Of the networks; auto takes bfloat16 where the hardware has it."

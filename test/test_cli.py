@@ -5,6 +5,7 @@ import pytest
 import yaml
 from PIL import Image
 
+from pcc_ensemble_ros.benchmark import frames, networks
 from pcc_ensemble_ros.cli.main import main
 from pcc_ensemble_ros.io.cloud_files import read_cloud, write_ply
 
@@ -103,6 +104,15 @@ def test_evaluate_scores_a_labelled_folder(images, frame, capsys):
     assert json.loads(capsys.readouterr().out)["recall"] == 1
 
 
-def test_bench_has_a_row_for_each_case(capsys):
-    assert main(["bench", "--runs", "1", "--scenes", "1"]) == 0
-    assert capsys.readouterr().out.count("| 848×480 |") == 3
+def test_bench_times_each_part_beside_its_baseline(monkeypatch, capsys):
+    monkeypatch.setattr(frames, "_CASES", [frames.USUAL])
+    monkeypatch.setattr(
+        networks, "PUBLISHED", {n: networks.PUBLISHED[n] for n in ("pcn", "snowflakenet")}
+    )
+    assert (
+        main(["bench", "--runs", "1", "--scenes", "1", "--parts", "frames", "criteria", "networks"])
+        == 0
+    )
+    report = capsys.readouterr().out
+    assert "| 848×480 | 3 |" in report and "yardstick / median" in report
+    assert "| consensus |" in report and "| snowflakenet | 10 |" in report

@@ -6,8 +6,9 @@ import torch
 from safetensors.torch import save_file
 
 from pcc_ensemble_ros.ensemble.agreement import agree
-from pcc_ensemble_ros.ensemble.criteria import Pool, combine
+from pcc_ensemble_ros.ensemble.criteria import combine
 from pcc_ensemble_ros.ensemble.definition import load_definition
+from pcc_ensemble_ros.ensemble.pool import Pool
 from pcc_ensemble_ros.ensemble.voters import Voters
 from pcc_ensemble_ros.errors import InputError
 from pcc_ensemble_ros.networks.checkpoint import Checkpoint
@@ -64,8 +65,10 @@ def test_disagreement_raises_the_error(shipped, observation):
 
 
 def select(criterion, usable, chamfers, count):
-    pool = Pool.of(torch.zeros(*usable.shape, 3).unbind(1), chamfers)
-    return combine(criterion, pool._replace(usable=usable.flatten(1)), count)[1].view_as(usable)
+    pool = Pool.of(
+        torch.zeros(*usable.shape, 3).unbind(1), chamfers, torch.zeros(len(usable), 1, 3)
+    )
+    return combine(criterion, pool._replace(usable=usable.flatten(1)), count).usable.view_as(usable)
 
 
 @pytest.mark.parametrize("count", [1, 500, 2700, 10**6])

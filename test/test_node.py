@@ -116,7 +116,7 @@ def test_the_camera_dies_and_returns_at_another_resolution(live):
 def test_diagnostics_name_what_is_wrong_with_a_cloud(live, cause):
     _, probe, publisher = live
     cloud = practice_cloud()
-    factor = {"no colour": 1, "millimetres": 1000, "not in metres": 100}[cause]
+    factor = {"no colour": 1, "millimetres": 1000, "not in metres": 10}[cause]
     message = message_of(replace(cloud, points=cloud.points * factor))
     message.fields = message.fields[: 3 if cause == "no colour" else 4]
     probe.await_diagnosis(cause, lambda: publisher.publish(message))

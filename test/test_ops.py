@@ -30,7 +30,7 @@ def test_compiled_splat_matches_plain(seed):
     labels = torch.randint(-1, 2, (len(points),), dtype=torch.int16)
     radii = torch.tensor([1, 1.3 + seed])
     arguments = points, colours, labels, PROJECTION.repeat(2, 1, 1), radii, (16, 24)
-    (sums, keys), (plain_sums, plain_keys) = splat_compiled(*arguments), splat_plain(*arguments)
+    (*sums, keys), (*plain_sums, plain_keys) = splat_compiled(*arguments), splat_plain(*arguments)
     torch.testing.assert_close(sums, plain_sums, rtol=1e-3, atol=0.02)
     assert ((keys - plain_keys).abs() < 4).float().mean() > 0.99
 

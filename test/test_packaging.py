@@ -16,7 +16,7 @@ LAYERS = [
     {"ensemble", "perception"},
     {"pipeline", "messages"},
     {"evaluation"},
-    {"replay"},
+    {"replay", "benchmark"},
     {"ros", "cli", "msg", "srv"},
 ]
 ROW = {part: row for row, parts in enumerate(LAYERS) for part in parts}

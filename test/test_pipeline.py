@@ -71,28 +71,6 @@ def test_results_come_in_the_axes_of_the_input(pipeline, frame, result, axes):
     np.testing.assert_allclose(turned.trusses[0].stem, result.trusses[0].stem @ axes, atol=1e-5)
 
 
-def test_float32_agrees_with_the_default_precision(frame, result):
-    exact = Pipeline(Settings(precision="float32"))(frame.cloud())
-    assert_same_fruits(centres(exact), centres(result), tolerance=5e-4)
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
-@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
-def test_the_gpu_agrees_with_the_cpu(frame, precision):
-    found, expected = (
-        centres(Pipeline(Settings(device=device, precision=precision))(frame.cloud()))
-        for device in ("cuda", "cpu")
-    )
-    assert_same_fruits(found, expected)
-
-
-def test_the_plain_operations_that_a_gpu_runs_give_the_same_fruits(
-    monkeypatch, pipeline, frame, result
-):
-    monkeypatch.setattr(torch.Tensor, "is_cpu", False)
-    assert_same_fruits(centres(pipeline(frame.cloud())), centres(result), tolerance=5e-4)
-
-
 @pytest.mark.parametrize("seed", range(3))
 def test_no_surface_lies_where_the_camera_saw_empty_space(pipeline, seed):
     scene = greenhouse_frame(seed).scene

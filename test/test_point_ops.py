@@ -33,7 +33,9 @@ def test_farthest_points_match_plain_and_take_duplicates_once(size):
     points = torch.randn(2, size, 3).round(decimals=1 if size < 100 else 6)
     points[:, size // 2 :] = points[:, :1]
     order = farthest(points, size + 3)
-    assert torch.equal(order[:, :size], farthest_plain(points, size))
+    assert torch.equal(order[:, :size], farthest_plain(points, size, torch.ones(2, size)))
+    weights = torch.rand(2, size)
+    assert torch.equal(farthest(points, size, weights), farthest_plain(points, size, weights))
     assert torch.equal(order[:, :size].sort().values[0], torch.arange(size))
     assert order.shape == (2, size + 3)
 

@@ -57,7 +57,7 @@ def test_an_empty_message_is_an_empty_cloud():
     ("spoil", "cause"),
     [
         (lambda m: setattr(m, "data", m.data[:-1]), "need 480 bytes, but data has 479"),
-        (lambda m: setattr(m, "width", 2**32 - 1), "but data has 480"),
+        (lambda m: setattr(m, "width", 2**32 - 1), "a frame may have"),
         (lambda m: setattr(m, "point_step", 0), "beyond the point_step"),
         (lambda m: setattr(m.fields[3], "offset", 18), "'rgb' ends beyond"),
         (lambda m: setattr(m.fields[3], "datatype", 2), "must have 4 bytes"),
@@ -121,3 +121,40 @@ def test_zivids_linear_colour_gives_the_same_ripeness(frame, result):
     found = Pipeline(build(NodeSettings, values))(Cloud(cloud.points, linear))
     ripeness = [sorted(f.ripeness for t in r.trusses for f in t.fruits) for r in (found, result)]
     np.testing.assert_allclose(*ripeness, atol=0.04)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_any_layout_decodes_to_the_same_cloud(sample, seed):
+    rng, (points, colours) = np.random.default_rng(seed), sample
+    order, wide, apart = rng.choice(["<", ">"]), rng.random() < 0.3, rng.random() < 0.3
+    columns = {
+        axis: points[:, i].astype(order + ("f8" if wide else "f4")) for i, axis in enumerate("xyz")
+    }
+    packed = (colours.astype("u4") << np.uint32([16, 8, 0])).sum(1) + (rng.integers(256) << 24)
+    columns |= (
+        dict(zip("rgb", colours.T, strict=True)) if apart else {"rgb": packed.astype(order + "u4")}
+    )
+    columns["ring"] = np.ones(24, order + "u2")
+    fields, blocks = [], []
+    for name in rng.permutation(list(columns)):
+        blocks.append(rng.integers(256, size=(24, rng.integers(4)), dtype=np.uint8))
+        datatype = {"f4": 7, "f8": 8, "u1": 2, "u2": 4, "u4": rng.choice([6, 7])}[
+            columns[name].dtype.str[1:]
+        ]
+        fields.append(
+            SimpleNamespace(name=name, offset=np.hstack(blocks).shape[1], datatype=datatype)
+        )
+        blocks.append(columns[name].copy().view(np.uint8).reshape(24, -1))
+    height, records = int(rng.choice([1, 2, 6, 24])), np.hstack(blocks)
+    rows = np.pad(records.reshape(height, -1), ((0, 0), (0, rng.integers(9))))
+    sizes = {
+        "height": height,
+        "width": 24 // height,
+        "point_step": records.shape[1],
+        "row_step": rows.shape[1],
+    }
+    cloud = decode(
+        SimpleNamespace(fields=fields, is_bigendian=order == ">", data=rows.tobytes(), **sizes)
+    )
+    np.testing.assert_array_equal(cloud.points, points)
+    np.testing.assert_array_equal(cloud.colours, colours)

@@ -23,6 +23,10 @@ TINY_SIZES = {
     | {"depths": [2, 2], "code": 32, "queries": 32, "fold": [32]},
     "cpnet": _CPNET,
 }
+TINY_SIZES["cascade"] = {
+    "first": {"network": "pcn", "sizes": TINY_SIZES["pcn"]},
+    "second": {"network": "topnet", "sizes": TINY_SIZES["topnet"]},
+}
 VARIANTS = {name: (name, sizes) for name, sizes in TINY_SIZES.items()} | {
     "foldingnet, shared encoder": (
         "foldingnet",
@@ -48,9 +52,9 @@ def ellipsoid_pairs(count, seed=0, points=160):
     return np.float32([partial, complete]) + np.float32([0, 0, 0.5])
 
 
-def write_pairs(folder, count=4):
+def write_pairs(folder, count=4, points=160):
     """The same few shapes in each split, for overfitting."""
-    partial, complete = ellipsoid_pairs(count)
+    partial, complete = ellipsoid_pairs(count, points=points)
     for split in "train", "validation":
         np.savez(folder / f"{split}.npz", partial=partial, complete=complete)
     return folder

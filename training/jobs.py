@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import subprocess
+import time
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -19,11 +21,13 @@ from pcc_ensemble_ros.schema import setting
 
 from .datasets.layouts import open_dataset
 from .recipe import Recipe
-from .run_folder import is_finished
+from .run_folder import FINISHED, is_finished
 from .trainer import train
 
 _LOCAL_MINUTES = 365 * 24 * 60
 _REQUEUES = 50
+_POLL_SECONDS = 10
+_DIED = "{}: its job died; see {}"
 
 
 @dataclass(frozen=True)
@@ -65,7 +69,27 @@ def _outcome(job: Any, run: Path) -> str:
     try:
         return str(job.result())
     except needed("submitit").core.utils.UncompletedJobError:
-        return f"{run}: its job died; see {job.paths.stderr}"
+        return _DIED.format(run, job.paths.stderr)
+
+
+def _slurm_outcome(job: Any, run: Path) -> str:
+    """Asks the queue, as submitit takes a requeued job for a failed one, and without Slurm's
+    accounting waits for a killed one for ever.
+    """
+    while True:
+        queue = subprocess.run(
+            ["squeue", "--noheader", "--jobs", job.job_id], capture_output=True, text=True
+        )
+        if not queue.stdout.strip() and (queue.returncode == 0 or "Invalid job id" in queue.stderr):
+            break
+        time.sleep(_POLL_SECONDS)
+    if (run / FINISHED).exists():
+        return ""
+    return (
+        _outcome(job, run)
+        if job.paths.result_pickle.exists()
+        else _DIED.format(run, job.paths.stderr)
+    )
 
 
 @contextmanager
@@ -122,7 +146,9 @@ def _on_slurm(runs: Mapping[Path, Recipe], data: Path, logs: Path, cluster: Clus
     except RuntimeError as error:
         raise InputError(f"Slurm took no jobs: {' '.join(str(error).split())}") from error
     with _cancelling(jobs):
-        return [_outcome(job, run) for job, run in zip(tqdm(jobs, "members"), runs, strict=True)]
+        return [
+            _slurm_outcome(job, run) for job, run in zip(tqdm(jobs, "members"), runs, strict=True)
+        ]
 
 
 def train_all(runs: Mapping[Path, Recipe], data: Path, logs: Path, cluster: Cluster) -> None:

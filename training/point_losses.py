@@ -102,4 +102,5 @@ LOSSES: dict[str, Callable[[Prediction, Lesson], Terms]] = {
     "snowflakenet": _snowflakenet,
     "pointr": _coarse_and_fine,
     "cpnet": _cpnet,
+    "cascade": _coarse_and_fine,
 }

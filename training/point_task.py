@@ -20,13 +20,12 @@ from .datasets.pairs import Pairs
 from .discriminator import Discriminator
 from .point_losses import LOSSES, Lesson, missing_part
 from .recipe import Recipe
-from .task import Task, sample_pool
+from .task import LayersTask, sample_pool
 
-_NARROWEST_FOR_MUON = 16
 _MEASURED_PAIRS = 128
 
 
-class PointTask(Task):
+class PointTask(LayersTask):
     def __init__(self, recipe: Recipe, data: Path, device: torch.device) -> None:
         super().__init__(recipe, device)
         if recipe.batch < 2 and (recipe.sizes.get("norm", True) or recipe.loss.adversarial):
@@ -44,11 +43,6 @@ class PointTask(Task):
                     critic.parameters(), eps=recipe.epsilon, weight_decay=recipe.weight_decay
                 ),
             )
-
-    def prepare(self, network: nn.Module) -> list[nn.Parameter]:
-        set_precision(network, self.dtype)
-        matrices = (weight for weight in network.parameters() if weight.ndim == 2)
-        return [weight for weight in matrices if min(weight.shape) >= _NARROWEST_FOR_MUON]
 
     def _batch(self, step: int) -> tuple[Tensor, Tensor]:
         rng, count = self.randomness(step), self.recipe.batch

@@ -7,9 +7,11 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from pcc_ensemble_ros.errors import InputError
-from pcc_ensemble_ros.networks.registry import NETWORKS, POINT_NETWORKS
+from pcc_ensemble_ros.networks.registry import NETWORKS
 from pcc_ensemble_ros.resources import find_preset
 from pcc_ensemble_ros.schema import build, read_yaml, setting
+
+Strategy = Literal["random_initialisation", "bagging"]
 
 
 @dataclass(frozen=True)
@@ -79,11 +81,12 @@ class Recipe:
     precision: Literal["auto", "float32", "bfloat16"] = setting(
         "auto", "Of the products; auto takes bfloat16 where the hardware has it."
     )
-    strategy: Literal["random_initialisation", "bagging"] = setting(
+    strategy: Strategy = setting(
         "random_initialisation", "Bagging also gives the run its own bootstrap sample of the data."
     )
     seed: int = setting(0, "Decides the first weights and the order of the data.", low=0)
     start_from: str = setting("", "Fine-tune this checkpoint, a shipped name or a path.")
+    combines: str = setting("heterogeneous", "A combiner learns from this ensemble's members.")
     save_every: int = setting(500, "Steps between validations and saves.", low=1)
     half_weights: bool = setting(True, "Round the checkpoint's matrices to float16.")
     schedule: Schedule = field(default_factory=Schedule)
@@ -98,7 +101,7 @@ class Recipe:
 
     @property
     def takes_pairs(self) -> bool:
-        return self.network in POINT_NETWORKS
+        return self.network not in ("segmenter", "trussnet")
 
     @property
     def network_sizes(self) -> dict[str, Any]:

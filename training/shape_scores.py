@@ -12,9 +12,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pcc_ensemble_ros.ensemble.criteria import Pool, combine
+from pcc_ensemble_ros.ensemble.criteria import combine
 from pcc_ensemble_ros.ensemble.definition import load_definition
 from pcc_ensemble_ros.ensemble.members import Members
+from pcc_ensemble_ros.ensemble.pool import Pool
 from pcc_ensemble_ros.errors import InputError
 from pcc_ensemble_ros.evaluation.cloud_metrics import compare, formulas
 from pcc_ensemble_ros.evaluation.tables import markdown
@@ -50,19 +51,18 @@ class ShapeCompleter:
                 f"the ensemble {settings.ensemble} has a trussnet, which needs a camera's whole "
                 "view; name one of point networks with --ensemble"
             )
-        self._networks, self._chamfers, self._count = (
+        self.networks, self.chamfers, self.combiner = (
             members.points,
             members.chamfers,
-            settings.points,
+            members.combiner,
         )
-        self._criterion = definition.criterion_for(settings)
+        self._criterion, self._count = definition.criterion_for(settings), settings.points
 
     @torch.inference_mode()
     def __call__(self, partial: Tensor) -> list[Tensor]:
         """A (P, 3) cloud for each of (B, N, 3)."""
-        pool = Pool.of(self._networks(partial), self._chamfers)
-        points, kept = combine(self._criterion, pool, self._count)
-        return [row[keep] for row, keep in zip(points, kept, strict=True)]
+        pool = Pool.of(self.networks(partial), self.chamfers, partial)
+        return combine(self._criterion, pool, self._count, self.combiner).kept()
 
 
 def by_category(scored: Iterable[tuple[str, Scores]]) -> list[dict[str, object]]:

@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+import sys
+
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from pcc_ensemble_ros.networks.checkpoint import Checkpoint
+from pcc_ensemble_ros.networks.layers import set_precision
 from pcc_ensemble_ros.ops.device import choose_dtype
+from pcc_ensemble_ros.ops.kernel_check import enable_kernels
 
 from .recipe import Recipe
+
+_NARROWEST_FOR_MUON = 16
 
 
 def sample_pool(count: int, bag: int | None, stream: int = 0) -> np.ndarray:
@@ -26,6 +32,8 @@ class Task:
     def __init__(self, recipe: Recipe, device: torch.device) -> None:
         self.recipe, self.device = recipe, device
         self.dtype = choose_dtype(recipe.precision, device)
+        for note in enable_kernels(device):
+            print(f"warning: {note}", file=sys.stderr)
         # A module that `losses` trains for itself. The loop saves both and sets the rate.
         self.helper: tuple[nn.Module, torch.optim.Optimizer] | None = None
 
@@ -62,3 +70,12 @@ class UNetTask(Task):
         mixed = torch.autocast(self.device.type, torch.bfloat16, self.dtype == torch.bfloat16)
         network.unet.forward = mixed(network.unet.forward)  # type: ignore[union-attr]
         return [weight for weight in network.parameters() if weight.ndim == 2][:-1]
+
+
+class LayersTask(Task):
+    """For networks made of our own layers."""
+
+    def prepare(self, network: nn.Module) -> list[nn.Parameter]:
+        set_precision(network, self.dtype)
+        matrices = (weight for weight in network.parameters() if weight.ndim == 2)
+        return [weight for weight in matrices if min(weight.shape) >= _NARROWEST_FOR_MUON]

@@ -17,6 +17,7 @@ from pcc_ensemble_ros.networks.checkpoint import Checkpoint, Description
 from pcc_ensemble_ros.networks.registry import NETWORKS, POINT_NETWORKS
 from pcc_ensemble_ros.resources import find_weights
 
+from .combiner_task import CombinerTask
 from .optimisers import make_optimisers
 from .point_task import PointTask
 from .recipe import Recipe
@@ -28,6 +29,7 @@ from .trussnet_task import TrussNetTask
 TASKS: dict[str, Callable[[Recipe, Path, torch.device], Task]] = {
     "segmenter": SegmenterTask,
     "trussnet": TrussNetTask,
+    "combiner": CombinerTask,
 } | dict.fromkeys(POINT_NETWORKS, PointTask)
 
 

@@ -26,7 +26,13 @@ _DEPTH_SUFFIXES = ".png", ".tif", ".tiff"
 def configure(commands: Commands) -> None:
     parser = add_command(commands, "complete", "complete the trusses in files", run, Settings)
     add = parser.add_argument
-    add("files", type=Path, nargs="+", metavar="FILE", help="PCD, PLY, NPY, or a depth PNG or TIFF")
+    add(
+        "files",
+        type=Path,
+        nargs="+",
+        metavar="FILE",
+        help="PCD, PLY, NPY, XYZ, PTS, CSV, or a depth image",
+    )
     add("--output", type=Path, required=True, metavar="DIR", help="results go to DIR/<stem>/")
     add(
         "--colour",
@@ -100,6 +106,8 @@ def run(arguments: Namespace) -> int:
         require_viewer()
     pipeline = Pipeline(settings_of(arguments, Settings))
     pipeline.warm_up()
+    for note in pipeline.notes:
+        print(f"warning: {note}", file=sys.stderr)
     failed = False
     for path, name in zip(arguments.files, _folder_names(arguments.files), strict=True):
         try:

@@ -69,8 +69,15 @@ def run_command(parser: ArgumentParser, argv: Sequence[str] | None) -> int:
     arguments = parser.parse_args(argv)
     try:
         return arguments.run(arguments) or 0
-    except (InputError, OSError) as error:
+    except InputError as error:
         report(error)
+        return 1
+    except OSError as error:
+        named = error.filename and error.strerror
+        report(f"cannot use {error.filename}: {error.strerror}; check the path" if named else error)
+        return 1
+    except MemoryError:
+        report("out of memory; give a smaller input")
         return 1
     except KeyboardInterrupt:
         return 130

@@ -10,10 +10,13 @@ from torch import Tensor
 
 from pcc_ensemble_ros.networks.interface import ACCEPTED, AXIS_WEIGHTS, Completion, Fruits, Stem
 from pcc_ensemble_ros.networks.trussnet import CELL
+from pcc_ensemble_ros.networks.trussnet_surface import draw_solids
+from pcc_ensemble_ros.ops.backend import constant
 from pcc_ensemble_ros.ops.cluster_votes import average_votes, cluster_votes
 
 FRUIT_SLOTS, STEM_SLOTS = 48, 96
 _PIECES_A_NODE = 3.0  # that one member gives for a stretch of stem as long as a node
+_NODE_LENGTH = 2 * CELL
 Parts = TypeVar("Parts", Fruits, Stem)
 
 
@@ -33,7 +36,7 @@ def _merge(parts: Parts, reaches: Tensor, slots: int, members: int) -> tuple[Par
     ]
     centres, confidence = pooled[0], pooled[-1][..., 0]
     priority = confidence * (confidence > 0.1)
-    flattened = centres * centres.new_tensor(AXIS_WEIGHTS)
+    flattened = centres * constant(AXIS_WEIGHTS, centres.device)
     clusters = cluster_votes(flattened, reaches.reshape_as(priority), priority, slots)
     values = torch.dstack([*pooled, centres.square().sum(-1)])
     means, total = average_votes(values, confidence, clusters, slots)
@@ -59,5 +62,14 @@ def agree(completion: Completion, members: int) -> Agreement:
     to_fruit = torch.where(to_fruit < FRUIT_SLOTS, to_fruit, -1).view(rows, -1)
     to_node = torch.where(to_node < STEM_SLOTS, to_node + FRUIT_SLOTS, -1).view(rows, -1)
     table = F.pad(torch.cat([to_fruit, to_node], dim=1), (1, 0), value=-1)
-    parts = table.gather(1, completion.parts + 1).view(rows // members, -1)
-    return Agreement(fruits, stem, completion.points.reshape(len(parts), -1, 3), parts)
+    parts = table.gather(1, completion.parts + 1).unflatten(0, (-1, members)).flatten(1)
+    return Agreement(fruits, stem, completion.points.reshape(*parts.shape, 3), parts)
+
+
+def redrawn(agreement: Agreement, stands: Tensor, count: int) -> Agreement:
+    """With even points on the agreed parts that `stands` marks, in place of the members' own."""
+    fruits, stem = agreement.fruits, agreement.stem
+    shares = torch.cat([torch.ones_like(fruits.radii), stem.confidence], dim=1) * stands
+    phases = torch.full_like(shares[:, 0], 0.5)
+    points, parts = draw_solids(fruits, stem, shares, _NODE_LENGTH, phases, count)
+    return agreement._replace(points=points, parts=parts)

@@ -2,51 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Literal, NamedTuple
-
 import torch
-from torch import Tensor
+from torch import nn
 
-Criterion = Literal["aggregation", "uniform", "performance"]
-
-
-class Pool(NamedTuple):
-    """The members' clouds of B shapes, one member's after another's."""
-
-    points: Tensor  # (B, T, 3)
-    usable: Tensor  # (B, T)
-    counts: Sequence[int]  # each member's share of T
-    chamfers: Tensor  # each member's training Chamfer distance
-
-    @classmethod
-    def of(cls, clouds: Sequence[Tensor], chamfers: Tensor) -> Pool:
-        points = torch.cat(list(clouds), dim=1)
-        usable = torch.ones_like(points[..., 0], dtype=torch.bool)
-        return cls(points, usable, [cloud.shape[1] for cloud in clouds], chamfers)
-
-    def per_point(self, values: Tensor) -> Tensor:
-        """(T,) from a value for each member."""
-        return torch.cat([value.expand(n) for value, n in zip(values, self.counts, strict=True)])
+from pcc_ensemble_ros.ensemble.consensus import consensus
+from pcc_ensemble_ros.ensemble.pool import Pool, as_mask, draw
+from pcc_ensemble_ros.ensemble.support import fused, voted
+from pcc_ensemble_ros.settings import Criterion
 
 
-def combine(criterion: Criterion, pool: Pool, count: int) -> tuple[Tensor, Tensor]:
-    """The pool's points, and a mask of those to keep."""
-    if criterion == "aggregation" or count >= pool.usable.shape[1]:
-        return pool.points, pool.usable
+def combine(
+    criterion: Criterion, pool: Pool, count: int, combiner: nn.Module | None = None
+) -> Pool:
+    """The pool with its points perhaps moved, and only those to keep still usable."""
+    if criterion == "aggregation":
+        return pool
+    if criterion == "consensus":
+        return consensus(pool, count, combiner)
+    if criterion in ("voting", "fusion"):
+        pool = voted(pool) if criterion == "voting" else fused(pool)
+    if count >= pool.usable.shape[1]:
+        return pool
     weights = torch.ones_like(pool.chamfers)
     if criterion == "performance":
         # The thesis's formula would favour the worse members; its text asks for the inverse.
-        weights = 1 / (pool.chamfers * pool.chamfers.new_tensor(pool.counts))
-    return pool.points, _sample(pool.usable, pool.per_point(weights), count)
-
-
-def _sample(usable: Tensor, weights: Tensor, count: int) -> Tensor:
-    # The first arrivals of exponential clocks are a weighted sample without replacement. The
-    # seed is fixed, so that a frame always gives the same cloud.
-    clocks = torch.empty(len(weights)).exponential_(generator=torch.Generator().manual_seed(0))
-    order = (clocks.to(usable.device) / weights).argsort()
-    arrivals = usable[:, order]
-    kept = torch.empty_like(arrivals)
-    kept[:, order] = arrivals & (arrivals.cumsum(1) <= count)
-    return kept
+        weights = 1 / (pool.chamfers * pool.sizes)
+    return pool._replace(
+        usable=as_mask(draw(pool.per_point(weights) * pool.usable, count), pool.usable)
+    )

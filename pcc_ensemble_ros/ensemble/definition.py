@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from pcc_ensemble_ros.ensemble.criteria import Criterion
 from pcc_ensemble_ros.errors import InputError
 from pcc_ensemble_ros.resources import find_preset, find_weights
 from pcc_ensemble_ros.schema import load, setting
-from pcc_ensemble_ros.settings import EnsembleSettings
+from pcc_ensemble_ros.settings import Criterion, EnsembleSettings
 
 
 @dataclass(frozen=True)
@@ -17,6 +16,7 @@ class Definition:
     # Point networks give only points. Where no member is a trussnet, these read fruit and stem.
     fruit_from: tuple[str, ...] = ("trussnet_0",)
     criterion: Criterion = "uniform"
+    combiner: str = "auto"  # for consensus: a checkpoint, none, or ours if there is fruit to read
     uncertainty_scale: float = setting(2.0, "Turns a fruit's spread into its 90% bound.", low=0)
 
     def criterion_for(self, settings: EnsembleSettings) -> Criterion:
@@ -37,4 +37,8 @@ def load_definition(name_or_path: str) -> Definition:
         tuple(str(find_weights(name, path.parent)) for name in names)
         for names in (definition.members, definition.fruit_from)
     )
+    if definition.combiner not in ("auto", "none"):
+        definition = replace(
+            definition, combiner=str(find_weights(definition.combiner, path.parent))
+        )
     return replace(definition, members=members, fruit_from=fruit_from)

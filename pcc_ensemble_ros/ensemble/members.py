@@ -5,13 +5,17 @@ from __future__ import annotations
 from pathlib import Path
 
 import torch
+from torch import nn
 
 from pcc_ensemble_ros.ensemble.definition import Definition
 from pcc_ensemble_ros.ensemble.point_members import PointMembers
 from pcc_ensemble_ros.ensemble.voters import Voters
 from pcc_ensemble_ros.errors import InputError
 from pcc_ensemble_ros.networks.checkpoint import Checkpoint
+from pcc_ensemble_ros.networks.layers import freeze
 from pcc_ensemble_ros.networks.registry import LEARNERS, POINT_NETWORKS
+from pcc_ensemble_ros.ops.kernel_check import enable_kernels
+from pcc_ensemble_ros.resources import find_weights
 
 
 def load_member(path: Path) -> Checkpoint:
@@ -27,10 +31,19 @@ def _by_kind(paths: tuple[str, ...]) -> tuple[list[Checkpoint], list[Checkpoint]
     return voters, [c for c in loaded if c.description.network in POINT_NETWORKS]
 
 
+def load_combiner(path: Path, device: torch.device, dtype: torch.dtype) -> nn.Module:
+    checkpoint = Checkpoint.load(path)
+    if checkpoint.description.network != "combiner":
+        raise InputError(f"{path} is a {checkpoint.description.network}, not a combiner")
+    freeze(network := checkpoint.build().to(device), dtype)
+    return network
+
+
 class Members:
     """Trussnets vote for fruit and stem, and draw them. Point networks give only points."""
 
     def __init__(self, definition: Definition, device: torch.device, dtype: torch.dtype) -> None:
+        self.notes = list(enable_kernels(device))  # why a fast path has stepped aside
         voters, others = _by_kind(definition.members)
         self.drawing_voters = len(voters)
         self.chamfers = torch.tensor(
@@ -47,3 +60,11 @@ class Members:
                     f"'fruit_from' takes trussnets, not {unfit[0].description.network}"
                 )
         self.voters = Voters(voters, device, dtype) if voters else None
+        self.combiner = None
+        if (
+            self.points
+            and definition.combiner != "none"
+            and (self.voters or definition.combiner != "auto")
+        ):
+            name = "combiner" if definition.combiner == "auto" else definition.combiner
+            self.combiner = load_combiner(find_weights(name), device, dtype)

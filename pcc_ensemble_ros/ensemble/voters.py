@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from pcc_ensemble_ros.networks.checkpoint import Checkpoint
 from pcc_ensemble_ros.networks.interface import Completion, Observation
 from pcc_ensemble_ros.networks.trussnet import Votes
-from pcc_ensemble_ros.networks.trussnet_surface import complete
+from pcc_ensemble_ros.networks.trussnet_surface import POINTS, complete
 
 
 def _stacked(checkpoints: list[Checkpoint]) -> nn.Module:
@@ -34,7 +34,8 @@ class Voters:
     def __len__(self) -> int:
         return len(self._phases)
 
-    def __call__(self, observation: Observation) -> Completion:
+    def __call__(self, observation: Observation, count: int = POINTS) -> Completion:
+        """Each member draws `count` points a crop."""
         crops = len(observation.distance)
 
         def by_crop(values: tuple[Tensor, ...]) -> Tensor:
@@ -45,4 +46,4 @@ class Voters:
         passes = [network(observation) for network in self._networks]
         votes = Votes(*map(by_crop, zip(*passes, strict=True)))
         distance = observation.distance.repeat_interleave(len(self))
-        return complete(votes, distance, self._phases.repeat(crops))
+        return complete(votes, distance, self._phases.repeat(crops), count)

@@ -9,6 +9,14 @@ import numpy as np
 from pcc_ensemble_ros.errors import InputError
 
 NO_COLOUR = 102  # the grey that the networks read as zero
+MOST_POINTS = 25_000_000
+
+
+def check_count(points: int) -> None:
+    if points > MOST_POINTS:
+        raise InputError(
+            f"it has {points:,} points, and a frame may have {MOST_POINTS:,}; crop or thin it"
+        )
 
 
 @dataclass(frozen=True)
@@ -49,6 +57,7 @@ class Cloud:
             raise InputError(f"colours have shape {colours.shape} but points {points.shape}")
         if labels is not None and labels.shape != points.shape[:-1]:
             raise InputError(f"labels have shape {labels.shape} but points {points.shape}")
+        check_count(points.size // 3)
         points = np.ascontiguousarray(points, np.float32).reshape(-1, 3)
         x, y, z = points.T
         with np.errstate(invalid="ignore", over="ignore"):

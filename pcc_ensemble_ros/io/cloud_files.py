@@ -1,16 +1,19 @@
-"""Reads PCD, PLY and NPY clouds, and writes PLY."""
+"""Reads PCD, PLY, NPY and text clouds, and writes PLY."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 
 from pcc_ensemble_ros.errors import InputError
-from pcc_ensemble_ros.io.cloud import Cloud
+from pcc_ensemble_ros.io.cloud import Cloud, check_count
 from pcc_ensemble_ros.io.records import cloud_from_columns, columns_of, to_records
+from pcc_ensemble_ros.io.text_clouds import read_text_cloud
 
+_LONGEST_HEADER = 2**16
 _COLOURS = "red", "green", "blue"
 _PLY_TYPES = {"f4": "float", "u1": "uchar"}
 
@@ -20,9 +23,16 @@ def _expect(found: int, promised: int) -> None:
         raise InputError(f"it is cut off: the header promises {promised} points and {found} follow")
 
 
+def _check_header(path: Path, pattern: bytes) -> None:
+    with path.open("rb") as file:
+        for claim in re.findall(pattern, file.read(_LONGEST_HEADER), re.MULTILINE):
+            check_count(int(claim))
+
+
 def _read_pcd(path: Path) -> Cloud:
     from pypcd4 import PointCloud  # noqa: PLC0415 - the node runs without the file readers
 
+    _check_header(path, rb"^(?:POINTS|WIDTH)\s+(\d+)")
     file = PointCloud.from_path(path)
     records = np.atleast_1d(file.pc_data)
     _expect(len(records), file.metadata.points)
@@ -32,6 +42,7 @@ def _read_pcd(path: Path) -> Cloud:
 def _read_ply(path: Path) -> Cloud:
     from trimesh.exchange.ply import load_ply  # noqa: PLC0415
 
+    _check_header(path, rb"^element\s+vertex\s+(\d+)")
     with path.open("rb") as file:
         vertices = load_ply(file, skip_materials=True)["metadata"]["_ply_raw"]["vertex"]
     if not vertices["length"]:
@@ -43,8 +54,8 @@ def _read_ply(path: Path) -> Cloud:
 
 
 def _read_npy(path: Path) -> Cloud:
-    with path.open("rb") as file:
-        array = np.lib.format.read_array(file)
+    array = np.lib.format.open_memmap(path, "r")
+    check_count(array.size // (1 if array.dtype.names else max((*array.shape[-1:], 1))))
     if array.dtype.names:
         return cloud_from_columns(columns_of(array))
     if array.ndim < 2 or array.shape[-1] not in (3, 6):
@@ -54,11 +65,8 @@ def _read_npy(path: Path) -> Cloud:
     return Cloud.from_arrays(array[..., :3], array[..., 3:] if array.shape[-1] == 6 else None)
 
 
-def _read_text(path: Path) -> Cloud:
-    return Cloud.from_arrays(np.loadtxt(path, ndmin=2, usecols=(0, 1, 2)))
-
-
-_READERS = {".pcd": _read_pcd, ".ply": _read_ply, ".npy": _read_npy, ".pts": _read_text}
+_READERS = {".pcd": _read_pcd, ".ply": _read_ply, ".npy": _read_npy}
+_READERS |= dict.fromkeys([".xyz", ".xyzrgb", ".pts", ".csv"], read_text_cloud)
 CLOUD_SUFFIXES = tuple(_READERS)
 
 
@@ -74,6 +82,8 @@ def read_cloud(path: Path | str) -> Cloud:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
     except (InputError, ImportError) as error:
         raise InputError(f"cannot read {path}: {error}") from error
+    except MemoryError as error:
+        raise InputError(f"cannot read {path}: it does not fit in memory") from error
     except Exception as error:  # the libraries raise whatever their parsing trips over
         cause = " ".join(str(error).split())[:200]
         raise InputError(f"cannot read {path}: it is damaged or cut off ({cause})") from error

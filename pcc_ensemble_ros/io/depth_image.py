@@ -9,7 +9,7 @@ from PIL import Image
 
 from pcc_ensemble_ros.errors import InputError
 from pcc_ensemble_ros.io.camera import Camera
-from pcc_ensemble_ros.io.cloud import Cloud
+from pcc_ensemble_ros.io.cloud import Cloud, check_count
 from pcc_ensemble_ros.io.images import depth_in_metres
 from pcc_ensemble_ros.schema import read_yaml
 
@@ -48,6 +48,10 @@ def _read_image(path: Path, camera: Camera, mode: str | None = None) -> np.ndarr
 def read_depth_image(depth: Path, colour: Path | None, camera_info: Path) -> Cloud:
     """Depth is 16-bit millimetres or float metres, 0 where invalid."""
     camera = read_camera_info(camera_info)
+    try:
+        check_count(camera.width * camera.height)
+    except InputError as error:
+        raise InputError(f"cannot read {depth}: {error}") from error
     values = _read_image(depth, camera)
     if values.ndim != 2 or values.dtype.itemsize < 2:
         raise InputError(f"{depth} is not a depth image of 16-bit millimetres or float metres")

@@ -8,6 +8,7 @@ import numpy as np
 
 from pcc_ensemble_ros.errors import InputError
 from pcc_ensemble_ros.io.camera import Camera
+from pcc_ensemble_ros.io.cloud import check_count
 
 _ENCODINGS = {
     "depth": {"16UC1": ("u2", 1), "mono16": ("u2", 1), "32FC1": ("f4", 1)},
@@ -26,6 +27,7 @@ def _pixels(message: Any, role: str) -> np.ndarray:
     known = _ENCODINGS[role]
     if message.encoding not in known:
         raise InputError(f"the {role} image is {message.encoding!r}, not one of {', '.join(known)}")
+    check_count(message.width * message.height)
     code, channels = known[message.encoding]
     dtype = np.dtype((">" if message.is_bigendian else "<") + code)
     data, size = np.frombuffer(message.data, np.uint8), channels * dtype.itemsize

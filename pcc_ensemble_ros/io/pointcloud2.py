@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pcc_ensemble_ros.errors import InputError
-from pcc_ensemble_ros.io.cloud import Cloud
+from pcc_ensemble_ros.io.cloud import Cloud, check_count
 from pcc_ensemble_ros.io.records import cloud_from_columns, to_records
 
 _DATATYPES = {
@@ -28,6 +28,7 @@ _DATATYPES = {
 def read_columns(message: Any) -> dict[str, np.ndarray]:
     """A (height, width) view of each field of anything shaped like a PointCloud2."""
     height, width, step = message.height, message.width, message.point_step
+    check_count(height * width)
     data = np.frombuffer(message.data, np.uint8)
     # Drivers that drop invalid points leave the row_step of the full image behind.
     packed = height == 1 or len(data) == height * width * step

@@ -25,6 +25,7 @@ _NEIGHBOURS = 16
 class CPNetSizes(PointSizes):
     encoder: Literal["multi_edge", "pfnet"] = setting("multi_edge", "For the ablation.")
     decoder: Literal["point_expand", "pfnet"] = setting("point_expand", "For the ablation.")
+    dynamic: bool = setting(False, "Find neighbours anew in each layer's features, as DGCNN does.")
     edges: tuple[int, int, int, int] = setting((64, 64, 128, 512), "The edge layers.", low=1)
     pooled: int = setting(1024, "Channels pooled; the latent is twice as wide.", low=16)
     trunk: tuple[int, int, int] = setting((1024, 512, 256), "The decoder's three codes.", low=1)
@@ -42,7 +43,7 @@ def mirror_expand(points: Tensor, count: int) -> Tensor:
 class MultiEdgeEncoder(nn.Module):
     def __init__(self, sizes: CPNetSizes) -> None:
         super().__init__()
-        self.inputs, self.width = sizes.inputs, 2 * sizes.pooled
+        self.inputs, self.width, self.dynamic = sizes.inputs, 2 * sizes.pooled, sizes.dynamic
         norm: Literal["batch", "none"] = "batch" if sizes.norm else "none"
         joined = [sum(sizes.edges[:2]), sum(sizes.edges[:3])]
         self.edges = nn.ModuleList(
@@ -61,6 +62,10 @@ class MultiEdgeEncoder(nn.Module):
         for index, edges in enumerate(self.edges):
             if index >= 2:
                 x = self.mixers[index - 2](torch.cat(results, dim=-1))
+            if self.dynamic and index:
+                graph = (
+                    torch.cdist(x.float(), x.float()).topk(graph.shape[2], largest=False).indices
+                )
             x = edges(x, x, graph).to(self.last.precision)
             results.append(x)
         x = self.last(torch.cat(results, dim=-1))

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from pcc_ensemble_ros.networks.layers import Layer, leaky
 from pcc_ensemble_ros.ops.group_max import group_max
+from pcc_ensemble_ros.ops.linear import linear
 
 _GROUPS = 4
 
@@ -38,8 +39,8 @@ class EdgeConv(Layer):
         """(B, M, outputs) for (B, M, C) centres with (B, M, K) indices into (B, N, C) sources."""
         weight, bias = self.cast()
         of_difference, of_centre = weight.chunk(2, dim=1)
-        far = F.linear(sources.to(self.precision), of_difference)
-        near = F.linear(centres.to(self.precision), of_centre - of_difference, bias)
+        far = linear(sources.to(self.precision), of_difference)
+        near = linear(centres.to(self.precision), of_centre - of_difference, bias)
         norm = self.norm or self.group_norm
         if norm is None:
             return leaky(group_max(far, neighbours) + near)

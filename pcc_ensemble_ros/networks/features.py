@@ -11,7 +11,9 @@ from pcc_ensemble_ros.ops.rasterize import Raster
 SHARED_CHANNELS = 6
 
 
-def image_features(raster: Raster, focal: Tensor | float, extra: list[Tensor]) -> Tensor:
+def image_features(
+    raster: Raster, focal: Tensor | float, extra: list[Tensor], dtype: torch.dtype
+) -> Tensor:
     """(B, C, H, W), channels last: colour, coverage, two slopes, then each of `extra`.
 
     Slopes are taken in float32, so that millimetres survive a 16-bit network.
@@ -27,4 +29,4 @@ def image_features(raster: Raster, focal: Tensor | float, extra: list[Tensor]) -
         slopes.append(2 * rise / (rise.abs() + after + before + 1e-6) * (after * before).sign())
     colour = ((raster.colour - 0.4) * (4 * raster.depth.sign()[..., None])).unbind(-1)
     planes = torch.stack([*colour, 1 - raster.coverage, *slopes, *extra], dim=1)
-    return planes.contiguous(memory_format=torch.channels_last)
+    return planes.to(dtype, memory_format=torch.channels_last)

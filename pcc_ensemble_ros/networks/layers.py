@@ -11,6 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from pcc_ensemble_ros.ops.group_max import linear_max, row_max
+from pcc_ensemble_ros.ops.linear import linear, packed, suits_onednn
 
 Activation = Callable[[Tensor], Tensor]
 relu: Activation = torch.relu_
@@ -54,33 +55,46 @@ class Layer(nn.Module):
         x = self.norm(x) if self.norm else x
         return self.activation(x) if self.activation else x
 
-    def fold_norm(self) -> None:
+    def freeze(self) -> None:
+        """Fold the normalisation into the weights, and store them as they are used."""
         if norm := self.norm:
             assert norm.running_mean is not None and norm.running_var is not None
             scale = norm.weight / (norm.running_var + norm.eps).sqrt()
             shift = -norm.running_mean if self.bias is None else self.bias - norm.running_mean
             self.weight.data = self.weight * scale[:, None]
             self.bias, self.norm = nn.Parameter(shift * scale + norm.bias, False), None
+        for parameter in self.parameters(recurse=False):
+            parameter.data = parameter.to(self.precision)
 
 
 class Dense(Layer):
+    _frozen: list[Tensor] | None = None
+
+    def freeze(self) -> None:
+        super().freeze()
+        if suits_onednn(self.weight):
+            self._frozen = [packed(block) for block in self.weight.split(self.widths, dim=1)]
+
     def forward(self, *parts: Tensor) -> Tensor:
         """As if `parts` were broadcast and concatenated. Each is multiplied at its own size, so
         a code that every point shares costs one row.
         """
         weight, bias = self.cast()
-        blocks = weight.split(self.widths, dim=1) if len(parts) > 1 else [weight]
+        blocks = self._frozen or (weight.split(self.widths, dim=1) if len(parts) > 1 else [weight])
+        *earlier, (last, last_block) = sorted(
+            zip(parts, blocks, strict=True), key=lambda pair: _rows(pair[0])
+        )
         total = None
-        for part, block in sorted(zip(parts, blocks, strict=True), key=lambda p: _rows(p[0])):
-            rows = part.to(self.precision).reshape(-1, part.shape[-1])
-            term = F.linear(rows, block, bias if total is None else None)
-            shape = *part.shape[:-1], len(weight)
-            if total is not None:
-                term = total + term.view(shape)
-                shape = term.shape
-            total = term.view(shape)
-        # Activating a view in place would make autograd copy the whole gradient.
-        return self.finish(term if term.ndim == 2 else _owned_rows(term)).view(shape)
+        for part, block in earlier:
+            term = linear(part.to(self.precision), block, bias if total is None else None)
+            total = term if total is None else total + term
+        if total is not None and _rows(total) > 1:
+            total = total + linear(last.to(self.precision), last_block)
+            return self.finish(_owned_rows(total)).view(total.shape)
+        bias = bias if total is None else total.flatten()
+        fused = self.activation is relu and self.norm is None
+        out = linear(last.to(self.precision).reshape(-1, last.shape[-1]), last_block, bias, fused)
+        return (out if fused else self.finish(out)).view(*last.shape[:-1], -1)
 
     def pooled(self, x: Tensor) -> Tensor:
         """(B, 1, C) maximum of the output over the points of (B, N, C)."""
@@ -96,6 +110,7 @@ def _rows(part: Tensor) -> int:
 
 
 def _owned_rows(fresh: Tensor) -> Tensor:
+    """As rows, and not a view: activating a view in place makes autograd copy its gradient."""
     return torch.ops.aten._unsafe_view(fresh.contiguous(), [-1, fresh.shape[-1]])
 
 
@@ -167,6 +182,4 @@ def freeze(network: nn.Module, dtype: torch.dtype) -> None:
     """Ready a network for inference alone: no normalisation or casting is left to do."""
     set_precision(network.requires_grad_(False).eval(), dtype)
     for layer in [module for module in network.modules() if isinstance(module, Layer)]:
-        layer.fold_norm()
-        for parameter in layer.parameters(recurse=False):
-            parameter.data = parameter.to(layer.precision)
+        layer.freeze()

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 
 from torch import nn
 
+from pcc_ensemble_ros.networks.cascade import Cascade
+from pcc_ensemble_ros.networks.combiner import Combiner
 from pcc_ensemble_ros.networks.cpnet import CPNet
 from pcc_ensemble_ros.networks.foldingnet import FoldingNet
 from pcc_ensemble_ros.networks.grnet import GRNet
@@ -19,7 +22,7 @@ from pcc_ensemble_ros.networks.trussnet import TrussNet
 Networks = dict[str, Callable[..., nn.Module]]
 
 CROPPERS: Networks = {"segmenter": Segmenter}
-POINT_NETWORKS: Networks = {
+PUBLISHED: Networks = {
     "foldingnet": FoldingNet,
     "pcn": PCN,
     "topnet": TopNet,
@@ -28,5 +31,6 @@ POINT_NETWORKS: Networks = {
     "pointr": PoinTr,
     "cpnet": CPNet,
 }
+POINT_NETWORKS = PUBLISHED | {"cascade": partial(Cascade, PUBLISHED)}
 LEARNERS: Networks = {"trussnet": TrussNet} | POINT_NETWORKS
-NETWORKS = CROPPERS | LEARNERS
+NETWORKS = CROPPERS | LEARNERS | {"combiner": Combiner}

@@ -38,7 +38,7 @@ class Segmenter(nn.Module):
         )
         height, width = valid.shape[1:]
         relief = 2 * F.softsign(25 * (distance - around[:, 0, :height, :width])) * valid
-        out = self.unet(image_features(raster, FOCAL, [distance, relief])).float()
+        out = self.unet(image_features(raster, FOCAL, [distance, relief], self.unet.dtype)).float()
         truss, fruit, offsets = out.split([STRIDE**2, 1, _OFFSETS], dim=1)
         return Segmentation(
             F.pixel_shuffle(truss, STRIDE)[:, 0] - 2, fruit[:, 0] - 2, offsets.permute(0, 2, 3, 1)

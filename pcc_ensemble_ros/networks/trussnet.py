@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from pcc_ensemble_ros.networks.features import SHARED_CHANNELS, image_features
 from pcc_ensemble_ros.networks.interface import PIXEL, VIEW_HEIGHT, VIEW_WIDTH, Observation
 from pcc_ensemble_ros.networks.unet import STRIDE, UNet
+from pcc_ensemble_ros.ops.backend import constant
 
 CELL = STRIDE * PIXEL
 LAYERS = 3  # the fruit in sight, a fruit hidden behind whatever is in sight, and the stem
@@ -61,7 +62,7 @@ class TrussNet(nn.Module):
         depth = (view.depth - distance).clamp(-_DEEPEST, _DEEPEST) * valid
         size = (observation.scale / 0.12).log()[:, None, None].expand_as(depth)
         extra = [view.mask * 2 - 0.5, depth, 2 * F.softsign(5 * depth), size]
-        out = self.unet(image_features(view, distance / PIXEL, extra))
+        out = self.unet(image_features(view, distance / PIXEL, extra, self.unet.dtype))
 
         members = out.shape[1] // (LAYERS * CHANNELS)
         out = out.permute(0, 2, 3, 1).reshape(len(out), -1, members, LAYERS, CHANNELS)
@@ -77,7 +78,7 @@ class TrussNet(nn.Module):
         weights = (2 * attention).clamp(-10, 10).exp() * priors
         measured = (weights * depths).sum(-1, keepdim=True) / (weights.sum(-1, keepdim=True) + 1e-6)
         z = measured * (trust + 1).sigmoid() + 0.3 * along
-        typical = out.new_tensor(_TYPICAL_RADII)[:, None, None]
+        typical = constant(_TYPICAL_RADII, out.device)[:, None, None]
         return Votes(
             logits=logits[..., 0] - 2,
             positions=torch.cat([cell_centres(out.device) + across * typical, z], dim=-1),

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from pcc_ensemble_ros.networks.interface import AXIS_WEIGHTS, HIDDEN, Fruits
 from pcc_ensemble_ros.networks.trussnet import CELL, FRUIT_TRAITS, Votes, in_space
+from pcc_ensemble_ros.ops.backend import constant
 from pcc_ensemble_ros.ops.cluster_votes import average_votes, cluster_votes, pool_votes
 
 SLOTS = 64
@@ -21,7 +22,7 @@ def count_fruits(votes: Votes, distance: Tensor) -> Fruits:
     chance, radii = logits.sigmoid(), log_radii.exp()
     across, along = log_errors.exp().unbind(-1)
     priority = chance * (chance > _FAINTEST_VOTE) * radii / (across + along)
-    flattened = positions * positions.new_tensor(AXIS_WEIGHTS)
+    flattened = positions * constant(AXIS_WEIGHTS, positions.device)
     reaches = (across + along).clamp(0.6 * radii, radii)
     clusters = cluster_votes(flattened, reaches, priority, SLOTS)
 

@@ -8,36 +8,49 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from pcc_ensemble_ros.networks.interface import ACCEPTED, Completion, Stem
+from pcc_ensemble_ros.networks.interface import ACCEPTED, Completion, Fruits, Stem
 from pcc_ensemble_ros.networks.trussnet import CELL, STEM_TRAITS, Votes, in_space
 from pcc_ensemble_ros.networks.trussnet_fruits import count_fruits
+from pcc_ensemble_ros.ops.backend import constant
 from pcc_ensemble_ros.ops.ellipsoids import spread_points, stretch
 
 POINTS = 4096
 _STEM_SLOTS = 256
-_STEM_BAND = 1.75  # cells across a stem that vote for it
+STEM_BAND = 1.75  # cells across a stem that vote for it
 
 
-def complete(votes: Votes, distance: Tensor, phases: Tensor) -> Completion:
+def complete(votes: Votes, distance: Tensor, phases: Tensor, count: int) -> Completion:
     """`distance` and `phases` have one entry for each row of `votes`."""
     fruits, stem = count_fruits(votes, distance), _read_stem(votes, distance)
-    askew = stem.directions.new_tensor([0.02, 0.03, 1]).expand_as(stem.directions)
+    if not count:
+        return Completion(stem.centres[:, :0], stem.radii[:, :0].long(), fruits, stem)
+    shares = torch.cat(
+        [fruits.confidence >= ACCEPTED, (stem.confidence >= ACCEPTED) / STEM_BAND], 1
+    )
+    return Completion(*draw_solids(fruits, stem, shares, CELL, phases, count), fruits, stem)
+
+
+def draw_solids(
+    fruits: Fruits, stem: Stem, shares: Tensor, length: float, phases: Tensor, count: int
+) -> tuple[Tensor, Tensor]:
+    """Even points on the fruits and on a tube of `length` at each piece of stem, and their parts.
+
+    `shares` (B, K + S) multiply the solids' areas.
+    """
+    askew = constant((0.02, 0.03, 1), shares.device).expand_as(stem.directions)
     first = F.normalize(askew.cross(stem.directions, dim=-1), dim=-1)
     around = torch.stack([first, stem.directions.cross(first, dim=-1)], dim=-1)
     tubes = torch.cat(
-        [around * stem.radii[..., None, None], stem.directions[..., None] * CELL / 2], dim=-1
+        [around * stem.radii[..., None, None], stem.directions[..., None] * length / 2], dim=-1
     )
-    skin = 4 * math.pi * fruits.radii**2 * (fruits.confidence >= ACCEPTED)
-    bark = 2 * math.pi * stem.radii * CELL / _STEM_BAND * (stem.confidence >= ACCEPTED)
-    points, parts = spread_points(
+    return spread_points(
         torch.cat([fruits.centres, stem.centres], dim=1),
         torch.cat([stretch(fruits.shapes) * fruits.radii[..., None, None], tubes], dim=1),
-        torch.cat([skin, bark], dim=1),
-        skin.shape[1],
+        2 * math.pi * torch.cat([2 * fruits.radii**2, stem.radii * length], dim=1) * shares,
+        fruits.radii.shape[1],
         phases,
-        POINTS,
+        count,
     )
-    return Completion(points, parts, fruits, stem)
 
 
 def _read_stem(votes: Votes, distance: Tensor) -> Stem:

@@ -9,6 +9,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from pcc_ensemble_ros.ops.backend import backend
+from pcc_ensemble_ros.ops.convolution import convolve, packed_kernel
+
 STRIDE = 4
 
 
@@ -19,18 +22,32 @@ class Conv(nn.Module):
     """
 
     def __init__(
-        self, inputs: int, outputs: int, kernel: int = 3, stride: int = 1, gain: float = 1.4
+        self,
+        inputs: int,
+        outputs: int,
+        kernel: int = 3,
+        stride: int = 1,
+        gain: float = 1.4,
+        relu: bool = True,
     ) -> None:
         super().__init__()
         self.inputs, self.kernel, self.stride = inputs, kernel, stride
         fan_in = kernel * kernel * inputs
         self.weight = nn.Parameter(torch.randn(outputs, fan_in) * gain / fan_in**0.5)
         self.bias = nn.Parameter(torch.zeros(outputs))
+        self.relu, self._packed = relu, dict[int, "Tensor | None"]()
 
-    def forward(self, x: Tensor) -> Tensor:
-        weight = self.weight.view(-1, self.kernel, self.kernel, self.inputs).permute(0, 3, 1, 2)
-        padding, groups = (self.kernel - 1) // 2, x.shape[1] // self.inputs
-        return F.conv2d(x, weight, self.bias, self.stride, padding, groups=groups)
+    def _kernel(self) -> Tensor:
+        return self.weight.view(-1, self.kernel, self.kernel, self.inputs).permute(0, 3, 1, 2)
+
+    def forward(self, x: Tensor, skip: Tensor | None = None) -> Tensor:
+        groups, packed = x.shape[1] // self.inputs, None
+        if torch.is_inference_mode_enabled() and backend(x) == "cpu":
+            if groups not in self._packed:
+                self._packed[groups] = packed_kernel(self._kernel(), self.stride, groups)
+            packed = self._packed[groups]
+        kernel = self._kernel() if packed is None else packed
+        return convolve(x, kernel, self.bias, self.stride, groups, self.relu, skip)
 
 
 class Residual(nn.Module):
@@ -39,7 +56,7 @@ class Residual(nn.Module):
         self.conv = Conv(width, width, gain=0.5)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.conv(x).add_(x).relu_()
+        return self.conv(x, x)
 
 
 class UNet(nn.Module):
@@ -55,23 +72,29 @@ class UNet(nn.Module):
         self.down = nn.ModuleList(
             nn.Sequential(
                 Conv(narrow, wide, stride=2),
-                nn.ReLU(inplace=True),
+                nn.Identity(),  # keeps the numbers by which checkpoints name the layers
                 *(Residual(wide) for _ in range(1 if level == 0 else 2)),
             )
             for level, (narrow, wide) in enumerate(pairwise(widths))
         )
         rising = list(pairwise(widths[:0:-1]))
-        self.narrow = nn.ModuleList(Conv(wide, narrow, 1, gain=0.7) for wide, narrow in rising)
+        self.narrow = nn.ModuleList(
+            Conv(wide, narrow, 1, gain=0.7, relu=False) for wide, narrow in rising
+        )
         self.up = nn.ModuleList(Residual(narrow) for _, narrow in rising)
         self.head = nn.Sequential(
             Residual(widths[1]),
             Conv(widths[1], 2 * widths[1], 1),
-            nn.ReLU(inplace=True),
-            Conv(2 * widths[1], outputs, 1, gain=0.1),
+            nn.Identity(),
+            Conv(2 * widths[1], outputs, 1, gain=0.1, relu=False),
         )
 
+    @property
+    def dtype(self) -> torch.dtype:
+        return self.entry.weight.dtype
+
     def forward(self, x: Tensor) -> Tensor:
-        x = self.entry(x.to(self.entry.weight.dtype)).relu_()
+        x = self.entry(x)
         skips = []
         for level in self.down:
             x = level(x)

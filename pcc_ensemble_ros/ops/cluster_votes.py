@@ -8,6 +8,8 @@ import torch.nn.functional as F
 from numba import njit
 from torch import Tensor
 
+from pcc_ensemble_ros.ops.backend import MOST_HELD, backend, triton_kernels
+
 
 def cluster_votes(centres: Tensor, reaches: Tensor, priorities: Tensor, most: int) -> Tensor:
     """(B, V) cluster of each vote, or `most` for a vote left over.
@@ -15,7 +17,9 @@ def cluster_votes(centres: Tensor, reaches: Tensor, priorities: Tensor, most: in
     The free vote of highest priority claims all free votes within its reach, `most` times over.
     `centres` is (B, V, 3), the others (B, V). Votes of priority 0 never join.
     """
-    if not centres.is_cpu:
+    if backend(centres) == "triton" and centres.shape[1] <= MOST_HELD:
+        return triton_kernels().cluster_votes(centres, reaches, priorities, most)
+    if backend(centres) != "cpu":
         return cluster_votes_plain(centres, reaches, priorities, most)
     arrays = (t.contiguous().numpy() for t in (centres, reaches, priorities))
     return torch.from_numpy(_cluster(*arrays, most))
@@ -23,6 +27,9 @@ def cluster_votes(centres: Tensor, reaches: Tensor, priorities: Tensor, most: in
 
 def pool_votes(values: Tensor, weights: Tensor, clusters: Tensor, most: int) -> Tensor:
     """(B, most, C) weighted sums of (B, V, C) values over each cluster."""
+    if backend(values) == "cpu":
+        arrays = (t.contiguous().numpy() for t in (values, weights.to(values.dtype), clusters))
+        return torch.from_numpy(_pool(*arrays, most))
     sums = values.new_zeros(len(values) * (most + 1), values.shape[-1])
     rows = clusters + torch.arange(len(values), device=values.device)[:, None] * (most + 1)
     sums.index_add_(0, rows.flatten(), (values * weights[..., None]).flatten(0, 1))
@@ -72,3 +79,14 @@ def _cluster(
                     left += 1
             free = free[:left]
     return clusters
+
+
+@njit(cache=True, nogil=True)
+def _pool(values: np.ndarray, weights: np.ndarray, clusters: np.ndarray, most: int) -> np.ndarray:
+    sums = np.zeros((len(values), most, values.shape[2]), values.dtype)
+    for b in range(len(values)):
+        for vote in range(values.shape[1]):
+            if clusters[b, vote] < most:
+                for c in range(values.shape[2]):
+                    sums[b, clusters[b, vote], c] += weights[b, vote] * values[b, vote, c]
+    return sums

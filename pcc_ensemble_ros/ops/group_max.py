@@ -11,19 +11,21 @@ from numba import njit, types
 from numba.extending import overload
 from torch import Tensor
 
+from pcc_ensemble_ros.ops.backend import backend
 from pcc_ensemble_ros.ops.farthest import take
+from pcc_ensemble_ros.ops.linear import linear
 
 
 def group_max(values: Tensor, groups: Tensor) -> Tensor:
     """(B, G, C) maxima of (B, N, C) `values` over the (B, G, K) indices of each group."""
-    if not values.is_cpu:
+    if backend(values) != "cpu":
         return take(values, groups).amax(2)
     return values.gather(1, _winners(values, groups))
 
 
 def row_max(values: Tensor) -> Tensor:
     """(..., 1, C) maxima of (..., K, C)."""
-    if not (values.is_cpu and values.requires_grad):
+    if backend(values) != "cpu":
         return values.amax(-2, keepdim=True)
     return values.gather(-2, _row_winners(values))
 
@@ -38,7 +40,7 @@ def linear_max(values: Tensor, weight: Tensor) -> Tensor:
 class _LinearMax(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, values: Tensor, weight: Tensor) -> Tensor:
-        product = F.linear(values, weight)
+        product = linear(values, weight)
         winners = _row_winners(product)
         ctx.save_for_backward(values, weight, winners)
         return product.gather(1, winners)
@@ -64,7 +66,7 @@ class _LinearMax(torch.autograd.Function):
 
 
 def _row_winners(values: Tensor) -> Tensor:
-    if not values.is_cpu:
+    if backend(values) != "cpu":
         return values.argmax(-2, keepdim=True)
     flat = values.flatten(0, -3)
     groups = torch.arange(flat.shape[1]).expand(len(flat), 1, -1)

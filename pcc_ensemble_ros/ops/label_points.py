@@ -7,6 +7,8 @@ import torch
 from numba import njit
 from torch import Tensor
 
+from pcc_ensemble_ros.ops.backend import backend
+
 UNLABELLED = -1
 
 
@@ -17,7 +19,7 @@ def label_points(
 
     `projection` is (3, 3); `labels` (int16) and `depth` are (H, W).
     """
-    if not points.is_cpu:
+    if backend(points) != "cpu":
         return label_points_plain(points, projection, labels, depth, tolerance)
     arrays = (t.contiguous().numpy() for t in (points, projection, labels, depth))
     return torch.from_numpy(_label(*arrays, tolerance))

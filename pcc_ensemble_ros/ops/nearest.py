@@ -7,6 +7,7 @@ import torch
 from numba import njit
 from torch import Tensor
 
+from pcc_ensemble_ros.ops.backend import backend, triton_kernels
 from pcc_ensemble_ros.ops.farthest import take
 
 _TILE = 1024  # queries that stay in the first cache while all the others pass
@@ -16,7 +17,9 @@ _PLAIN_PAIRS = 2**26  # held at once
 def nearest(points: Tensor, among: Tensor) -> Tensor:
     """(B, N) index into (B, M, 3) `among` for each of (B, N, 3) `points`."""
     points, among = points.detach().float(), among.detach().float()
-    if not points.is_cpu:
+    if backend(points) == "triton":
+        return triton_kernels().nearest(points, among)
+    if backend(points) == "plain":
         return nearest_plain(points, among)
     arrays = points.mT.contiguous().numpy(), among.contiguous().numpy()
     return torch.from_numpy(_nearest(*arrays)).long()
@@ -30,7 +33,7 @@ def squared_gaps(points: Tensor, among: Tensor) -> Tensor:
 def squared_table(points: Tensor, among: Tensor) -> Tensor:
     """(B, N, M) squared distances, by differences: the dot-product form loses millimetres."""
     x, y, z = (points[..., axis, None] - among[:, None, :, axis] for axis in range(3))
-    return x.square_().addcmul_(y, y).addcmul_(z, z)
+    return (x * x).addcmul(y, y).addcmul(z, z)
 
 
 def in_pieces(points: Tensor, among: Tensor) -> tuple[Tensor, ...]:

@@ -7,6 +7,7 @@ import torch
 from numba import njit
 from torch import Tensor
 
+from pcc_ensemble_ros.ops.backend import MOST_HELD, backend, triton_kernels
 from pcc_ensemble_ros.ops.nearest import in_pieces, squared, squared_table
 
 _LANES = 64
@@ -19,7 +20,9 @@ def neighbours(points: Tensor, among: Tensor, count: int) -> Tensor:
         among.detach().float(),
         min(count, among.shape[1]),
     )
-    if not points.is_cpu or count > _LANES:
+    if backend(points) == "triton" and among.shape[1] <= MOST_HELD:
+        return triton_kernels().neighbours(points, among, count)
+    if backend(points) != "cpu" or count > _LANES:
         return neighbours_plain(points, among, count)
     arrays = points.contiguous().numpy(), among.mT.contiguous().numpy()
     return torch.from_numpy(_neighbours(*arrays, count))

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from numba import njit
+from llvmlite import ir
+from numba import njit, types
+from numba.extending import intrinsic
 from torch import Tensor
+
+from pcc_ensemble_ros.ops.backend import backend
 
 NEAREST_DEPTH = 0.02
 _WEIGHT_STEPS = 1024
+_BLOCK = 256
 _LOW_BITS = 0x7FFFFFFF
 
 
@@ -38,9 +43,9 @@ def rasterize(
     `spacings` (B,) are the gaps in pixels. `size` is (height, width).
     """
     radii = spacings.clamp(1, 6)
-    splat = splat_compiled if points.is_cpu else splat_plain
-    sums, keys = splat(points, colours, labels, projections.contiguous(), radii, size)
-    weight = sums[..., 4]
+    splat = splat_compiled if backend(points) == "cpu" else splat_plain
+    sums, masks, keys = splat(points, colours, labels, projections.contiguous(), radii, size)
+    weight = sums[..., 3]
     share = 1 / weight.clamp_min(1e-6)
     depth = (_LOW_BITS - (keys & _LOW_BITS)).int().view(torch.float32)
     expected = ((radii / spacings.clamp_max(6)) ** 2)[:, None, None]
@@ -48,7 +53,7 @@ def rasterize(
         colour=sums[..., :3] * (share / 255)[..., None],
         depth=torch.where(keys > 0, depth, 0),
         coverage=(weight / expected).clamp_max(1),
-        mask=sums[..., 3] * share,
+        mask=masks * share,
     )
 
 
@@ -59,8 +64,8 @@ def splat_plain(
     projections: Tensor,
     radii: Tensor,
     size: tuple[int, int],
-) -> tuple[Tensor, Tensor]:
-    """Weighted sums (B, H, W, 5) of red, green, blue, mask and 1, and depth keys (B, H, W).
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Weighted sums (B, H, W, 4) of red, green, blue and 1, and (B, H, W) of the mask; depth keys.
 
     A key holds a point's weight above its inverted depth, so one maximum picks the most central
     point and breaks ties towards the camera.
@@ -83,11 +88,12 @@ def splat_plain(
         weights = across * down
         pixels = (rows.clamp(0, height - 1) * width + columns.clamp(0, width - 1)).long().flatten()
         owned = labels[kept, None] == image
-        values = torch.cat([colours[kept], owned, torch.ones_like(owned)], dim=1)
+        values = torch.cat([colours[kept], torch.ones_like(owned), owned], dim=1)
         sums[image].index_add_(0, pixels, (weights[..., None] * values[:, None, None]).view(-1, 5))
         key = (weights * _WEIGHT_STEPS).long() << 32 | _LOW_BITS - z.view(torch.int32)
         keys[image].scatter_reduce_(0, pixels, (key * (weights > 0)).flatten(), "amax")
-    return sums.view(-1, height, width, 5), keys.view(-1, height, width)
+    sums = sums.view(-1, height, width, 5)
+    return sums[..., :4], sums[..., 4], keys.view(-1, height, width)
 
 
 def splat_compiled(
@@ -97,12 +103,63 @@ def splat_compiled(
     projections: Tensor,
     radii: Tensor,
     size: tuple[int, int],
-) -> tuple[Tensor, Tensor]:
+) -> tuple[Tensor, Tensor, Tensor]:
     """`splat_plain` for the CPU."""
-    sums = torch.zeros(len(radii), *size, 5)
-    keys = torch.zeros(sums.shape[:3], dtype=torch.int64)
-    _splat(*(t.numpy() for t in (points, colours, labels, projections, radii, sums, keys)))
-    return sums, keys
+    margin = int(2 * radii.max()) + 2
+    shape = len(radii), size[0] + 2 * margin, size[1] + 2 * margin
+    sums, masks, keys = (
+        torch.zeros(*shape, 4),
+        torch.zeros(shape),
+        torch.zeros(shape, dtype=torch.int64),
+    )
+    cloud = points.contiguous().view(-1).numpy(), colours.numpy(), labels.numpy()
+    for image, (projection, radius) in enumerate(
+        zip(projections.numpy(), radii.numpy(), strict=True)
+    ):
+        targets = (images[image].view(-1).numpy() for images in (sums, masks, keys))
+        _splat(*cloud, tuple(projection.flat), radius, image, size, margin, *targets)
+    inner = slice(None), slice(margin, -margin), slice(margin, -margin)
+    return sums[inner], masks[inner], keys[inner]
+
+
+@intrinsic
+def _add_four(context: Any, target: Any, start: Any, weight: Any, values: Any) -> Any:
+    """target[start : start + 4] += weight * values as one instruction, which numba never emits."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        array, start, weight, values = arguments
+        lanes = ir.VectorType(ir.FloatType(), 4)
+        weights = vector = ir.Constant(lanes, None)
+        for lane in range(4):
+            weights = builder.insert_element(weights, weight, ir.IntType(32)(lane))
+            vector = builder.insert_element(
+                vector, builder.extract_value(values, lane), ir.IntType(32)(lane)
+            )
+        data = context.make_array(signature.args[0])(context, builder, array).data
+        place = builder.bitcast(builder.gep(data, [start]), lanes.as_pointer())
+        total = builder.fadd(builder.load(place, align=4), builder.fmul(weights, vector))
+        builder.store(total, place, align=4)
+
+    return types.void(target, start, weight, values), emit
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _project(
+    flat: np.ndarray, projection: tuple[Any, ...], bounds: tuple[Any, ...], out: np.ndarray
+) -> int:
+    """Fills u, v and depth, which is 0 out of bounds. It has no branches, so that it vectorises."""
+    ux, uy, uz, vx, vy, vz, zx, zy, zz = projection
+    (low, right, bottom), us, vs, depths, inside = bounds, out[0], out[1], out[2], np.int32(0)
+    for i in range(len(flat) // 3):
+        x, y, z = flat[np.uint64(3 * i)], flat[np.uint64(3 * i + 1)], flat[np.uint64(3 * i + 2)]
+        depth = x * zx + y * zy + z * zz
+        u, v = (x * ux + y * uy + z * uz) / depth, (x * vx + y * vy + z * vz) / depth
+        seen = (
+            (u > low) & (u < right) & (v > low) & (v < bottom) & (depth > np.float32(NEAREST_DEPTH))
+        )
+        us[i], vs[i], depths[i] = u, v, depth if seen else np.float32(0)
+        inside = np.int32(inside + np.int32(seen))
+    return int(inside)
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
@@ -110,43 +167,49 @@ def _splat(
     points: np.ndarray,
     colours: np.ndarray,
     labels: np.ndarray,
-    projections: np.ndarray,
-    radii: np.ndarray,
+    projection: tuple[Any, ...],
+    radius: np.float32,
+    image: int,
+    size: tuple[int, int],
+    margin: int,
     sums: np.ndarray,
+    masks: np.ndarray,
     keys: np.ndarray,
 ) -> None:
-    height, width = keys.shape[1:]
-    one = np.float32(1)
-    for image in range(len(radii)):
-        (ux, uy, uz), (vx, vy, vz), (zx, zy, zz) = projections[image]
-        radius, total, best = radii[image], sums[image], keys[image]
-        slope, span = one / radius, int(np.ceil(2 * radius))
-        right, bottom = np.float32(width) + radius, np.float32(height) + radius
-        for i in range(len(points)):
-            x, y, z = points[i, 0], points[i, 1], points[i, 2]
-            depth = x * zx + y * zy + z * zz
-            u, v = x * ux + y * uy + z * uz, x * vx + y * vy + z * vz
-            if not (-radius * depth < u < right * depth and -radius * depth < v < bottom * depth):
+    """The flat images have a margin all round, so that no pixel needs a test."""
+    one, zero, span = np.float32(1), np.float32(0), int(np.ceil(2 * radius))
+    pitch = size[1] + 2 * margin
+    slope = one / radius
+    bounds = -radius, np.float32(size[1]) + radius, np.float32(size[0]) + radius
+    projected = np.empty((3, _BLOCK), np.float32)
+    for first in range(0, len(labels), _BLOCK):
+        if not _project(points[3 * first : 3 * (first + _BLOCK)], projection, bounds, projected):
+            continue
+        for i in range(min(_BLOCK, len(labels) - first)):
+            u, v, depth = projected[0, i], projected[1, i], projected[2, i]
+            if depth == 0:
                 continue
-            if depth <= NEAREST_DEPTH:
-                continue
-            u, v = u / depth, v / depth
-            left, top = int(np.floor(u - radius)) + 1, int(np.floor(v - radius)) + 1
-            inverted = _LOW_BITS - np.int64(np.float32(depth).view(np.int32))
-            red, green = np.float32(colours[i, 0]), np.float32(colours[i, 1])
-            blue, owned = np.float32(colours[i, 2]), np.float32(labels[i] == image)
-            for row in range(max(top, 0), min(top + span, height)):
-                down = one - abs(np.float32(row) - v) * slope
-                for column in range(max(left, 0), min(left + span, width)):
-                    across = one - abs(np.float32(column) - u) * slope
-                    if across <= 0 or down <= 0:
-                        continue
-                    # Unsigned indices spare numba its check for negative ones.
-                    r, c, weight = np.uint32(row), np.uint32(column), across * down
-                    total[r, c, 0] += weight * red
-                    total[r, c, 1] += weight * green
-                    total[r, c, 2] += weight * blue
-                    total[r, c, 3] += weight * owned
-                    total[r, c, 4] += weight
+            left, top = np.floor(u - radius) + one, np.floor(v - radius) + one
+            corner, inverted = (
+                (int(top) + margin) * pitch + int(left) + margin,
+                _LOW_BITS - np.int64(np.float32(depth).view(np.int32)),
+            )
+            # Unsigned indices spare numba its check for negative ones.
+            at = np.uint64(first + i)
+            values = (
+                np.float32(colours[at, 0]),
+                np.float32(colours[at, 1]),
+                np.float32(colours[at, 2]),
+                one,
+            )
+            owned = labels[at] == image
+            for row in range(span):
+                down = max(one - abs(np.float32(row) + top - v) * slope, zero)
+                for column in range(span):
+                    weight = down * max(one - abs(np.float32(column) + left - u) * slope, zero)
+                    pixel = np.uint64(corner + row * pitch + column)
+                    _add_four(sums, 4 * np.int64(pixel), weight, values)
+                    if owned:
+                        masks[pixel] += weight
                     key = np.int64(weight * np.float32(_WEIGHT_STEPS)) << 32 | inverted
-                    best[r, c] = max(best[r, c], key)
+                    keys[pixel] = max(keys[pixel], key if weight > 0 else 0)

@@ -7,6 +7,7 @@ import torch
 from numba import njit
 from torch import Tensor
 
+from pcc_ensemble_ros.ops.backend import backend
 from pcc_ensemble_ros.ops.rasterize import NEAREST_DEPTH
 
 WIDEST_TANGENT = 2
@@ -16,7 +17,7 @@ _SIDE = 2 * WIDEST_TANGENT * BINS_PER_TANGENT
 
 def ray_counts(points: Tensor) -> Tensor:
     """A square histogram of (N, 3) points over y / z (rows) and x / z."""
-    if points.is_cpu:
+    if backend(points) == "cpu":
         return torch.from_numpy(_count(points.contiguous().numpy()))
     return ray_counts_plain(points)
 

@@ -7,12 +7,16 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from pcc_ensemble_ros.ensemble.members import Members
 from pcc_ensemble_ros.errors import InputError
+from pcc_ensemble_ros.io.cloud import Cloud
 from pcc_ensemble_ros.networks.checkpoint import Checkpoint
 from pcc_ensemble_ros.networks.registry import CROPPERS
 from pcc_ensemble_ros.ops.label_points import UNLABELLED
 from pcc_ensemble_ros.ops.ray_density import ray_counts, ray_spacing
+from pcc_ensemble_ros.ops.transfer import upload
 from pcc_ensemble_ros.perception.learned_cropper import LearnedCropper
+from pcc_ensemble_ros.perception.viewpoint import AS_GIVEN, Viewpoint, find_viewpoint
 from pcc_ensemble_ros.resources import find_weights
 from pcc_ensemble_ros.settings import CropSettings
 
@@ -23,17 +27,27 @@ _LARGEST_SIZE = 0.9  # metres; beyond it a cherry tomato is under a cell of the 
 
 
 class Crops(NamedTuple):
+    viewpoint: Viewpoint
+    points: Tensor  # (N, 3) the whole cloud, in the optical frame
+    colours: Tensor
     labels: Tensor  # (N,) int16 index into `usable`, or UNLABELLED
     usable: list[Tensor]  # the indices of each crop's points, from left to right
-    poor: list[tuple[Tensor, str]]  # with the reason
+    poor: list[Tensor]
+    flaws: list[str]  # of each poor one
 
 
 class Cropper:
     def __init__(
-        self, settings: CropSettings, device: torch.device, dtype: torch.dtype, trusses: bool = True
+        self, settings: CropSettings, device: torch.device, dtype: torch.dtype, members: Members
     ) -> None:
-        """Crops for an ensemble that completes other shapes than `trusses` may be of any size."""
-        self._settings, self._flaw = settings, _flaw if trusses else lambda crop: ""
+        if settings.method == "learned" and not members.needs_camera:
+            raise InputError(
+                "the ensemble was not trained on a camera's views; set the crop method to none "
+                "or box"
+            )
+        self._settings, self._device, self._needs_camera = settings, device, members.needs_camera
+        # Shapes other than trusses may be of any size.
+        self._flaw = _flaw if members.voters else lambda crop: ""
         self._learned = None
         if settings.method == "learned":
             path = find_weights(settings.weights)
@@ -43,8 +57,11 @@ class Cropper:
             self._learned = LearnedCropper(checkpoint.build().to(device, dtype), settings.max_range)
 
     def _label(
-        self, points: Tensor, optical: Tensor, colours: Tensor, given: Tensor | None
+        self, points: Tensor, optical: Tensor, colours: Tensor, given: Tensor | None = None
     ) -> Tensor:
+        """Of a user's `given` labels, several values are one truss each. With one, the crop method
+        works on the points that have it.
+        """
         mask = None if given is None else given != 0
         if given is not None and mask is not None:
             names, numbers = given[mask].unique(return_inverse=True)
@@ -67,15 +84,19 @@ class Cropper:
             labels = torch.zeros(len(points), dtype=torch.int16, device=points.device)
         return labels if mask is None else labels.masked_fill_(~mask, UNLABELLED)
 
-    def __call__(
-        self, points: Tensor, optical: Tensor, colours: Tensor, given: Tensor | None = None
-    ) -> Crops:
-        """`points` are in the input's frame and `optical` the same in the optical frame.
-
-        Of a user's `given` labels, several values are one truss each. With one, the crop method
-        works on the points that have it.
-        """
-        labels = self._label(points, optical, colours, given)
+    def __call__(self, cloud: Cloud) -> Crops:
+        if self._learned and cloud.colours is None:
+            raise InputError(
+                "the cloud has no colour, which finding trusses needs; give a coloured cloud, or "
+                "set the crop method to box or none"
+            )
+        viewpoint = (
+            find_viewpoint(cloud.points, bool(self._learned)) if self._needs_camera else AS_GIVEN
+        )
+        mask = [] if cloud.labels is None else [cloud.labels.astype("i4")]
+        points, colours, *given = upload([cloud.points, cloud.painted(), *mask], self._device)
+        optical = viewpoint.to_optical(points)
+        labels = self._label(points, optical, colours, *given)
         labelled = (labels != UNLABELLED).nonzero()[:, 0]
         found = labels[labelled]
         crops = labelled[found.argsort(stable=True)].split(torch.bincount(found).tolist() or [0])
@@ -85,7 +106,8 @@ class Cropper:
         labels[labelled] = UNLABELLED
         for index, crop in enumerate(usable):
             labels[crop] = index
-        return Crops(labels, usable, [(crop, flaw) for crop, flaw in judged if flaw])
+        poor, flaws = [crop for crop, flaw in judged if flaw], [flaw for _, flaw in judged if flaw]
+        return Crops(viewpoint, optical, colours, labels, usable, poor, flaws)
 
 
 def _flaw(crop: Tensor) -> str:

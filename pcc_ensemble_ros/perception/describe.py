@@ -5,12 +5,14 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import njit
 from torch import Tensor
 
 from pcc_ensemble_ros.ensemble.agreement import FRUIT_SLOTS, Agreement
 from pcc_ensemble_ros.io.cloud import Cloud
-from pcc_ensemble_ros.networks.interface import ACCEPTED, HIDDEN
+from pcc_ensemble_ros.networks.interface import ACCEPTED, HIDDEN, Fruits, Stem
 from pcc_ensemble_ros.ops.ellipsoids import stretch
+from pcc_ensemble_ros.ops.farthest import take
 from pcc_ensemble_ros.perception.normalise import Normalisation
 from pcc_ensemble_ros.perception.results import Fruit, Truss
 from pcc_ensemble_ros.perception.stem import StemNodes, axes_along, find_cut, pose_of, trace_stem
@@ -21,23 +23,25 @@ class Findings(NamedTuple):
     """Everything known about a frame's crops, a row each."""
 
     normalisation: Normalisation  # to the input's frame
-    agreement: Agreement
+    fruits: Fruits
+    stem: Stem
+    unstretch: Tensor  # (B, FRUIT_SLOTS, 3, 3) makes each fruit a sphere
     surface: Surface
-    image: Tensor  # (B, H, W, 3) the views' colour
-    accepted: Tensor  # (B, FRUIT_SLOTS)
+    colours: Tensor  # (B, T, 3) of each point's pixel
+
+    @classmethod
+    def of(
+        cls, frames: Normalisation, agreement: Agreement, surface: Surface, image: Tensor
+    ) -> Findings:
+        fruits, colours = agreement.fruits, take(image.flatten(1, 2), surface.sight.pixels)
+        return cls(frames, fruits, agreement.stem, stretch(-fruits.shapes), surface, colours)
 
 
-def _row(batch: Any, index: int) -> Any:
-    """The same nest of named tuples, holding one row of each tensor as an array."""
-    if isinstance(batch, Tensor):
-        return batch[index].cpu().numpy()
-    return type(batch)(*(_row(value, index) for value in batch))
-
-
-def describe(findings: Findings, index: int, crop: Cloud, uncertainty_scale: float) -> Truss | None:
-    """The truss in crop `index`, or None if it has no fruit."""
-    (centre, axes, scale), (fruits, stem, *_), surface, image, accepted = _row(findings, index)
-    points, parts, sight, kept = surface
+def describe(row: Any, crop: Cloud, uncertainty_scale: float) -> Truss | None:
+    """The truss in a crop's row of the `Findings`, as arrays, or None if it has no fruit."""
+    (centre, axes, scale), fruits, stem, unstretch, surface, colours = row
+    stands, points, parts, sight, kept = surface
+    accepted = stands[:FRUIT_SLOTS]
     if not accepted.any() or not kept.any():
         return None
 
@@ -48,10 +52,11 @@ def describe(findings: Findings, index: int, crop: Cloud, uncertainty_scale: flo
     points, parts = points.take(chosen, 0), parts.take(chosen)
     observed = sight.observed.take(chosen)
     bounds = np.concatenate([fruits.error, stem.error]) * (uncertainty_scale * scale)
-    unstretch = stretch(-findings.agreement.fruits.shapes[index]).cpu().numpy()
-    stray = _stray(points, parts, fruits.centres, fruits.radii, unstretch) * scale
-    colours = image.reshape(-1, 3).take(sight.pixels.take(chosen), 0)
-    cloud = Cloud(to_metres(points), _paint(colours, observed, parts))
+    stray = (
+        _stray(points, parts, *map(np.ascontiguousarray, (fruits.centres, fruits.radii, unstretch)))
+        * scale
+    )
+    cloud = Cloud(to_metres(points), _paint(colours.take(chosen, 0), observed, parts))
 
     centres, sure = to_metres(fruits.centres), stem.confidence >= ACCEPTED
     nodes = StemNodes(
@@ -101,6 +106,7 @@ def bounding_box(points: np.ndarray, axes: np.ndarray) -> tuple[np.ndarray, np.n
     return axes @ (low + high) / 2, high - low
 
 
+@njit(cache=True, nogil=True)
 def _stray(
     points: np.ndarray,
     parts: np.ndarray,
@@ -108,20 +114,41 @@ def _stray(
     radii: np.ndarray,
     unstretch: np.ndarray,
 ) -> np.ndarray:
-    """How far each member's point lies from the agreed skin of its fruit; 0 on the stem."""
-    fruit = np.minimum(parts, FRUIT_SLOTS - 1)
-    local = np.einsum("nij,nj->ni", unstretch.take(fruit, 0), points - centres.take(fruit, 0))
-    reach = np.sqrt(np.einsum("ni,ni->n", local, local))
-    return np.abs(reach - radii.take(fruit)) * (parts < FRUIT_SLOTS)
+    """How far each point lies from the agreed skin of its fruit; 0 on the stem."""
+    stray = np.zeros(len(points), np.float32)
+    for i, fruit in enumerate(parts):
+        if fruit < FRUIT_SLOTS:
+            x, y, z = (
+                points[i, 0] - centres[fruit, 0],
+                points[i, 1] - centres[fruit, 1],
+                points[i, 2] - centres[fruit, 2],
+            )
+            squared = 0.0
+            for k in range(3):
+                squared += (
+                    unstretch[fruit, k, 0] * x
+                    + unstretch[fruit, k, 1] * y
+                    + unstretch[fruit, k, 2] * z
+                ) ** 2
+            stray[i] = abs(np.sqrt(squared) - radii[fruit])
+    return stray
 
 
+@njit(cache=True, nogil=True)
 def _paint(colours: np.ndarray, observed: np.ndarray, parts: np.ndarray) -> np.ndarray:
     """Observed points keep their pixel's colour; the rest take the mean of their fruit or stem."""
-    organs = np.minimum(parts, FRUIT_SLOTS)
-    counts = np.bincount(organs, observed)[:, None]
-    sums = np.column_stack([np.bincount(organs, channel * observed) for channel in colours.T])
+    organs, painted = np.minimum(parts, FRUIT_SLOTS), np.empty(colours.shape, np.uint8)
+    sums, counts = np.zeros((FRUIT_SLOTS + 1, 3)), np.zeros(FRUIT_SLOTS + 1)
+    for i in np.flatnonzero(observed):
+        counts[organs[i]] += 1
+        for k in range(3):
+            sums[organs[i], k] += colours[i, k]
     overall = sums.sum(0) / counts.sum() if counts.any() else np.full(3, 0.5)
-    means = np.where(counts > 0, sums / np.maximum(counts, 1), overall).astype(np.float32)
-    return (np.where(observed[:, None], colours, means.take(organs, 0)) * 255 + 0.5).astype(
-        np.uint8
-    )
+    for organ, count in enumerate(counts):
+        sums[organ] = sums[organ] / count if count else overall
+    for row in range(len(organs)):
+        for k in range(3):
+            painted[row, k] = (
+                colours[row, k] if observed[row] else sums[organs[row], k]
+            ) * 255 + 0.5
+    return painted

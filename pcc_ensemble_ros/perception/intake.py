@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pcc_ensemble_ros.io.cloud import Cloud
+from pcc_ensemble_ros.io.cloud import Cloud, check_count
 from pcc_ensemble_ros.settings import METRES, Settings
 
 _LINEAR = np.arange(256) / 255
@@ -17,6 +17,7 @@ _SAMPLES = 2000
 
 
 def standardised(cloud: Cloud, settings: Settings) -> Cloud:
+    check_count(len(cloud))
     if settings.units != "m":
         cloud = replace(cloud, points=cloud.points * np.float32(METRES[settings.units]))
     if settings.linear_colour and cloud.colours is not None:
@@ -32,7 +33,7 @@ def why_empty(cloud: Cloud, settings: Settings) -> str:
     if (nearest := np.linalg.norm(sample.points, axis=1).min()) > 2 * settings.crop.max_range:
         return (
             f"nothing is nearer than {nearest:.3g} m, and crop.max_range is "
-            f"{settings.crop.max_range:g} m; if the cloud is not in metres, set units"
+            f"{settings.crop.max_range:g} m; if the cloud is not in metres, set units (--units)"
         )
     if len(sample) > 1 and not np.ptp(sample.painted(), axis=0).any():
         return "the cloud has no colour, as every point's is the same; check the camera's texture"

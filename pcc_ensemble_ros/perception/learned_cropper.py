@@ -40,7 +40,7 @@ def draw_scene(
     height, width = ((last - first) * int(FOCAL / BINS_PER_TANGENT)).tolist()
     cy, cx = ((WIDEST_TANGENT - first / BINS_PER_TANGENT) * FOCAL - 0.5).tolist()
     projection = points.new_tensor([[FOCAL, 0, cx], [0, FOCAL, cy], [0, 0, 1]])
-    labels = torch.zeros(len(points), dtype=torch.int16, device=points.device)
+    labels = torch.full_like(points[:, 0], UNLABELLED, dtype=torch.int16)
     labels = labels if mask is None else mask.short() - 1
     spacings = spacing[None] * FOCAL
     return rasterize(

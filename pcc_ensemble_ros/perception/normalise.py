@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from pcc_ensemble_ros.networks.interface import PIXEL, VIEW_HEIGHT, VIEW_WIDTH, Observation
+from pcc_ensemble_ros.ops.backend import constant
 from pcc_ensemble_ros.ops.rasterize import rasterize
 from pcc_ensemble_ros.ops.ray_density import ray_counts, ray_spacing
 
@@ -31,7 +32,7 @@ class Normalisation(NamedTuple):
     def projections(self) -> Tensor:
         """(B, 3, 3) from the optical frame to view pixels, with depth in normalised units."""
         focal = self.centre.norm(dim=1) / self.scale / PIXEL
-        middle = self.axes.new_tensor([(VIEW_WIDTH - 1) / 2, (VIEW_HEIGHT - 1) / 2])[:, None]
+        middle = constant(((VIEW_WIDTH - 1) / 2, (VIEW_HEIGHT - 1) / 2), self.axes.device)[:, None]
         across = self.axes[:, :2] * focal[:, None, None] + middle * self.axes[:, 2:]
         return torch.cat([across, self.axes[:, 2:]], dim=1) / self.scale[:, None, None]
 
@@ -47,7 +48,7 @@ def _fit(crop: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Aim at a crop, roll its long side level and zoom until it fits the view."""
     columns = crop.T.contiguous()
     rays = columns * columns.square().sum(0).rsqrt()
-    axes = _looking_along(rays.mean(1), crop.new_tensor([1.0, 0, 0]))
+    axes = _looking_along(rays.mean(1), constant((1, 0, 0), crop.device))
     across = axes[:2] @ rays
     (xx, xy), (_, yy) = across @ across.T
     roll = torch.atan2(2 * xy, xx - yy) / 2

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import numpy as np
-from torch import Tensor
+from scipy.spatial import KDTree
 
 from pcc_ensemble_ros.io.cloud import Cloud
-from pcc_ensemble_ros.ops.nearest import nearest
 from pcc_ensemble_ros.perception.describe import bounding_box
 from pcc_ensemble_ros.perception.results import Cut, Truss
 from pcc_ensemble_ros.perception.stem import pose_of
@@ -14,16 +13,16 @@ from pcc_ensemble_ros.perception.stem import pose_of
 _OBSERVED = 0.02  # of the shape's longest side
 
 
-def plain_shape(points: Tensor, uncertainty: Tensor, crop: Cloud) -> Truss:
-    """(N, 3) points in the input's frame, coloured by the nearest measured ones."""
-    closest = nearest(points[None], points.new_tensor(crop.points)[None])[0]
-    measured, completed = crop.take(closest.cpu().numpy()), points.cpu().numpy()
+def plain_shape(row: tuple[np.ndarray, ...], crop: Cloud) -> Truss:
+    """From points in the input's frame, their uncertainty, and which to keep."""
+    completed, uncertainty = (values[row[2]] for values in row[:2])
+    measured = crop.take(KDTree(crop.points).query(completed)[1])
     middle, size = bounding_box(completed, np.eye(3))
     pose = pose_of(middle, np.eye(3))
     return Truss(
         cloud=Cloud(completed, measured.painted()),
         observed=np.linalg.norm(completed - measured.points, axis=1) < _OBSERVED * size.max(),
-        uncertainty=uncertainty.cpu().numpy(),
+        uncertainty=uncertainty,
         crop=crop,
         fruits=[],
         pose=pose,

@@ -1,9 +1,8 @@
-"""Decides which of the agreed fruits and points to report."""
+"""Decides which of the agreed fruits and stem to report."""
 
 from __future__ import annotations
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from pcc_ensemble_ros.ensemble.agreement import FRUIT_SLOTS, STEM_SLOTS, Agreement
@@ -18,8 +17,8 @@ _LONGEST_STEM_GAP = 3 * CELL
 _FRUIT_DIAMETERS = 0.012, 0.13
 
 
-def vet(agreement: Agreement, sight: Sight, normalisation: Normalisation) -> tuple[Tensor, Tensor]:
-    """Masks of the (B, FRUIT_SLOTS) fruits and the (B, T) points that stand."""
+def vet(agreement: Agreement, sight: Sight, normalisation: Normalisation) -> Tensor:
+    """(B, FRUIT_SLOTS + STEM_SLOTS) which fruits and nodes of stem stand."""
     fruits, slots = agreement.fruits, agreement.parts + 1
     tally = fruits.radii.new_zeros(len(slots), 1 + FRUIT_SLOTS + STEM_SLOTS)
     drawn = tally.scatter_add(1, slots, torch.ones_like(slots, dtype=tally.dtype))
@@ -33,9 +32,7 @@ def vet(agreement: Agreement, sight: Sight, normalisation: Normalisation) -> tup
     evidence = fruits.visible * torch.where(fruits.error < 0.2 * fruits.radii, 1, 0.55)
     accepted &= (accepted * evidence).sum(1, keepdim=True) >= _LEAST_IN_SIGHT
 
-    stands = torch.cat([accepted, _joined(agreement.stem)], dim=1)
-    usable = F.pad(stands, (1, 0)).gather(1, slots)
-    return accepted, usable & ~sight.in_free_space
+    return torch.cat([accepted, _joined(agreement.stem)], dim=1)
 
 
 def _joined(stem: Stem) -> Tensor:

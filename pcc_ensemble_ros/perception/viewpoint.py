@@ -34,8 +34,12 @@ class Viewpoint:
     axes: np.ndarray
     origin: np.ndarray
 
+    @property
+    def _is_optical(self) -> bool:
+        return self.axes is _OPTICAL and not self.origin.any()
+
     def to_optical(self, points: Tensor) -> Tensor:
-        if self.axes is _OPTICAL and not self.origin.any():
+        if self._is_optical:
             return points
         return (points - points.new_tensor(self.origin)) @ points.new_tensor(self.axes.T)
 
@@ -43,6 +47,8 @@ class Viewpoint:
         return points @ points.new_tensor(self.axes) + points.new_tensor(self.origin)
 
     def in_input_frame(self, normalisation: Normalisation) -> Normalisation:
+        if self._is_optical:
+            return normalisation
         axes, origin = map(normalisation.centre.new_tensor, (self.axes, self.origin))
         return normalisation._replace(
             centre=torch.addmm(origin, normalisation.centre, axes), axes=normalisation.axes @ axes
@@ -63,7 +69,7 @@ def find_viewpoint(points: np.ndarray, camera_needed: bool) -> Viewpoint:
     if np.quantile(ranges, 0.05) > _IMPLAUSIBLE_RANGE:
         raise InputError(
             f"the points lie about {np.median(ranges):.0f} units from the camera, which suggests "
-            "millimetres; give them in metres, or set units to mm (--units mm)"
+            "millimetres; give them in metres, or set units (--units mm)"
         )
     heading = (sample / ranges[:, None]).mean(0)
     axes = _CONVENTIONS[int((np.array(_CONVENTIONS)[:, 2] @ heading * _PREFERENCES).argmax())]

@@ -21,7 +21,7 @@ class Diagnostics:
 
     def _verdict(self) -> tuple[bytes, str]:
         stream, health = self._stream, self._stream.health
-        if not stream.inputs:
+        if not (stream.inputs and stream.processor):
             return _WARN, "inactive" if stream.processor else f"unconfigured. {health.fault}".strip(
                 ". "
             )
@@ -32,7 +32,11 @@ class Diagnostics:
             return _WARN if stream.inputs.advertised else _ERROR, silence
         if health.fault:
             return _ERROR, health.fault
-        if warning := health.warning or stream.outputs.mismatch():
+        if (
+            warning := health.warning
+            or stream.outputs.mismatch()
+            or "; ".join(stream.processor.pipeline.notes)
+        ):
             return _WARN, warning
         return _OK, "running" if health.received else "waiting for the first frame"
 

@@ -19,3 +19,9 @@ def practice_cloud() -> Cloud:
     ball = bulge > 0
     colour = np.where(ball[..., None], (0.4 + 0.6 * bulge[..., None]) * [0.85, 0.12, 0.08], 0.5)
     return camera.cloud(depth - ball * _RADIUS * (1 + bulge), colour)
+
+
+def practice_labels() -> np.ndarray:
+    """The left ball as one truss, and the other two as another."""
+    x, _, depth = practice_cloud().points.T
+    return (depth < 0.5 - _RADIUS / 2) * np.where(x < -_RADIUS, 1, 2)

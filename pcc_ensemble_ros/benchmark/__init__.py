@@ -1,0 +1,1 @@
+"""Timings of every part, each beside its baseline in the same run."""

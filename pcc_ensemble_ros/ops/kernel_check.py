@@ -1,0 +1,44 @@
+"""Lets a GPU use the Triton kernels only once they have agreed with the plain operations on it."""
+
+from __future__ import annotations
+
+from functools import cache
+
+import torch
+
+from pcc_ensemble_ros.ops.backend import TRITON_DEVICES, using
+from pcc_ensemble_ros.ops.cluster_votes import cluster_votes
+from pcc_ensemble_ros.ops.farthest import farthest
+from pcc_ensemble_ros.ops.nearest import nearest
+from pcc_ensemble_ros.ops.neighbours import neighbours
+
+
+def differing_kernels(device: torch.device) -> list[str]:
+    points, among = torch.rand(2, 2, 150, 3, generator=torch.Generator().manual_seed(0)).to(device)
+    searches = {
+        "farthest": lambda: farthest(points, 20, among[..., 0]),
+        "nearest": lambda: nearest(points, among[:, :99]),
+        "neighbours": lambda: neighbours(points[:, :9], among, 5),
+        "cluster_votes": lambda: cluster_votes(
+            points, among[..., 0] / 2, among[..., 1].round(decimals=1), 12
+        ),
+    }
+    return [
+        name
+        for name, search in searches.items()
+        if not using("triton")(search)().equal(using("plain")(search)())
+    ]
+
+
+@cache
+def enable_kernels(device: torch.device) -> tuple[str, ...]:
+    """Returns why they step aside, if they do."""
+    if device.type != "cuda":
+        return ()
+    try:
+        if differing := differing_kernels(device):
+            return (f"the Triton kernels are off, as {differing[0]} differs from plain torch",)
+    except Exception as error:  # no Triton, no compiler for it, or a card that it does not know
+        return (f"the Triton kernels are off: {error!r:.200}",)
+    TRITON_DEVICES.add(torch.empty(0, device=device).device)
+    return ()

@@ -1,0 +1,1 @@
+"""The experiments of both papers, each run from a plan."""
