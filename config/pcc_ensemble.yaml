@@ -28,8 +28,11 @@
     #   aggregation  every point of every member
     #   uniform      a random sample of them
     #   performance  a sample in which better members weigh more
+    #   voting       a sample of those that another member supports
+    #   fusion       a sample, moved towards the other members
+    #   consensus    even points on one agreed surface
     criterion: auto
-    # The most points a truss from uniform and performance.
+    # The most points a truss from any criterion but aggregation.
     points: 8192
 
     # cpu, cuda or cuda:N. auto takes a GPU if there is one.

@@ -28,6 +28,7 @@ from pcc_ensemble_ros.perception.intake import standardised, why_empty
 from pcc_ensemble_ros.perception.normalise import observe
 from pcc_ensemble_ros.perception.plain_shape import plain_shape
 from pcc_ensemble_ros.perception.results import Rejection, Result, Truss
+from pcc_ensemble_ros.perception.stem import warm_up_stem
 from pcc_ensemble_ros.perception.surface import agreed_surface, pooled_surface
 from pcc_ensemble_ros.schema import checked
 from pcc_ensemble_ros.settings import METRES, Settings
@@ -122,6 +123,7 @@ class Pipeline:
     @torch.inference_mode()
     def warm_up(self) -> None:
         """Compile, record and check the fast paths, so that no real frame waits for them."""
+        warm_up_stem()
         cloud = practice_cloud()
         cloud = replace(cloud, points=cloud.points / METRES[self.settings.units])
         self(cloud)

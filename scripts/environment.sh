@@ -32,8 +32,9 @@ _pcc_cpu_torch() {
 }
 
 _pcc_python_packages() {
-  local lists=("$PCC_ROOT"/{requirements.txt,training/requirements.txt,scripts/requirements-test.txt})
-  local stamp=$PCC_BUILD/venv/requirements.stamp options=() pins=()
+  local lists=("$PCC_ROOT/requirements.txt") options=() pins=()
+  local stamp=$PCC_BUILD/venv/requirements${PCC_TESTING:+-test}.stamp
+  [ -z "${PCC_TESTING:-}" ] || lists+=("$PCC_ROOT"/{training/requirements,scripts/requirements-test}.txt)
   if [ -n "${ROS_DISTRO:-}" ]; then
     options=(--system-site-packages)
     # ROS's compiled messages work only with the major version of numpy that built them.

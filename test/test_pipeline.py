@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import torch
@@ -8,6 +11,7 @@ from pcc_ensemble_ros.errors import InputError
 from pcc_ensemble_ros.evaluation.scores import nearest, score
 from pcc_ensemble_ros.evaluation.truth import label_simulated
 from pcc_ensemble_ros.io.cloud import Cloud
+from pcc_ensemble_ros.io.cloud_files import write_ply
 from pcc_ensemble_ros.perception.normalise import observe
 from pcc_ensemble_ros.pipeline import Pipeline
 from pcc_ensemble_ros.settings import CropSettings, Settings
@@ -152,3 +156,20 @@ def test_a_crop_fits_its_view_and_comes_back_in_metres(seed):
     pixels = points @ normalisation.projections()[0].T
     pixels = pixels[:, :2] / pixels[:, 2:]
     assert (pixels > 0).all() and (pixels < torch.tensor(observation.view.depth.shape[:0:-1])).all()
+
+
+@pytest.mark.parametrize("ensemble", ["default", "heterogeneous"])
+def test_no_frame_after_the_warm_up_compiles(tmp_path, frame, ensemble):
+    write_ply(tmp_path / "frame.ply", frame.cloud(), {})
+    program = f"""
+import gc, numba, numpy
+from pcc_ensemble_ros.io.cloud_files import read_cloud
+from pcc_ensemble_ros.pipeline import Pipeline, Settings
+(pipeline := Pipeline(Settings("{ensemble}"))).warm_up()
+kernels = [o for o in gc.get_objects() if type(o) is numba.core.registry.CPUDispatcher]
+before, cloud = [len(k.signatures) for k in kernels], read_cloud("frame.ply")
+for part in cloud, cloud.take(numpy.flatnonzero(cloud.points[:, 0] > 0)):
+    assert pipeline(part).trusses
+assert not (late := [k for k, count in zip(kernels, before) if len(k.signatures) > count]), late
+"""
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)

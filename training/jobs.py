@@ -6,7 +6,7 @@ import subprocess
 import time
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -27,7 +27,6 @@ from .trainer import train
 _LOCAL_MINUTES = 365 * 24 * 60
 _REQUEUES = 50
 _POLL_SECONDS = 10
-_DIED = "{}: its job died; see {}"
 
 
 @dataclass(frozen=True)
@@ -66,10 +65,13 @@ class _Job:
 
 
 def _outcome(job: Any, run: Path) -> str:
-    try:
-        return str(job.result())
-    except needed("submitit").core.utils.UncompletedJobError:
-        return _DIED.format(run, job.paths.stderr)
+    """Of a job that has ended."""
+    if (run / FINISHED).exists():
+        return ""
+    with suppress(needed("submitit").core.utils.UncompletedJobError):
+        if job.paths.result_pickle.exists():
+            return str(job.result())
+    return f"{run}: its job died; see {job.paths.stderr}"
 
 
 def _slurm_outcome(job: Any, run: Path) -> str:
@@ -83,13 +85,7 @@ def _slurm_outcome(job: Any, run: Path) -> str:
         if not queue.stdout.strip() and (queue.returncode == 0 or "Invalid job id" in queue.stderr):
             break
         time.sleep(_POLL_SECONDS)
-    if (run / FINISHED).exists():
-        return ""
-    return (
-        _outcome(job, run)
-        if job.paths.result_pickle.exists()
-        else _DIED.format(run, job.paths.stderr)
-    )
+    return _outcome(job, run)
 
 
 @contextmanager
@@ -97,6 +93,7 @@ def _cancelling(jobs: list[Any]) -> Iterator[None]:
     try:
         yield
     except KeyboardInterrupt:
+        time.sleep(1)  # a terminal has signalled local jobs too, and a second signal orphans them
         for job in jobs:
             job.cancel(check=False)
         raise
@@ -116,6 +113,7 @@ def _here(runs: Mapping[Path, Recipe], data: Path, logs: Path, cluster: Cluster)
             run = waiting.pop(0)
             job = executor.submit(_Job(runs[run], data, run, device, max(cores // slots, 1)))
             started.append(job)
+            job.wait()
             outcomes.append(_outcome(job, run))
             bar.update()
         return outcomes

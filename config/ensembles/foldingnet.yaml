@@ -1,4 +1,4 @@
 # The compact foldingnet alone. Its fruit and stem are trussnet's.
 members: [foldingnet]
 fruit_from: [trussnet_0]
-uncertainty_scale: 2.0
+uncertainty_scale: 1.77

@@ -2,4 +2,4 @@
 members: [foldingnet, pcn, topnet, grnet, snowflakenet, pointr]
 criterion: consensus
 fruit_from: [trussnet_0]
-uncertainty_scale: 2.0
+uncertainty_scale: 1.77

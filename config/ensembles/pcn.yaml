@@ -1,4 +1,4 @@
 # The compact pcn alone. Its fruit and stem are trussnet's.
 members: [pcn]
 fruit_from: [trussnet_0]
-uncertainty_scale: 2.0
+uncertainty_scale: 1.77

@@ -10,13 +10,12 @@ from torch import Tensor
 
 from pcc_ensemble_ros.networks.interface import ACCEPTED, AXIS_WEIGHTS, Completion, Fruits, Stem
 from pcc_ensemble_ros.networks.trussnet import CELL
-from pcc_ensemble_ros.networks.trussnet_surface import draw_solids
+from pcc_ensemble_ros.networks.trussnet_surface import STEM_BAND, draw_solids
 from pcc_ensemble_ros.ops.backend import constant
 from pcc_ensemble_ros.ops.cluster_votes import average_votes, cluster_votes
 
 FRUIT_SLOTS, STEM_SLOTS = 48, 96
 _PIECES_A_NODE = 3.0  # that one member gives for a stretch of stem as long as a node
-_NODE_LENGTH = 2 * CELL
 Parts = TypeVar("Parts", Fruits, Stem)
 
 
@@ -27,6 +26,8 @@ class Agreement(NamedTuple):
     stem: Stem
     points: Tensor  # (B, members * P, 3), as the members gave them
     parts: Tensor  # (B, members * P) agreed fruit, or FRUIT_SLOTS + node of stem, or -1
+    pieces: Stem  # (B, members * S) all members' stem; a confidence is its share of the whole
+    nodes: Tensor  # (B, members * S) each piece's part
 
 
 def _merge(parts: Parts, reaches: Tensor, slots: int, members: int) -> tuple[Parts, Tensor]:
@@ -59,17 +60,30 @@ def agree(completion: Completion, members: int) -> Agreement:
         confidence=(stem.confidence * (2 * ACCEPTED / _PIECES_A_NODE)).clamp_max(1),
     )
     rows = len(completion.parts)
-    to_fruit = torch.where(to_fruit < FRUIT_SLOTS, to_fruit, -1).view(rows, -1)
-    to_node = torch.where(to_node < STEM_SLOTS, to_node + FRUIT_SLOTS, -1).view(rows, -1)
-    table = F.pad(torch.cat([to_fruit, to_node], dim=1), (1, 0), value=-1)
-    parts = table.gather(1, completion.parts + 1).unflatten(0, (-1, members)).flatten(1)
-    return Agreement(fruits, stem, completion.points.reshape(*parts.shape, 3), parts)
+    to_fruit = torch.where(to_fruit < FRUIT_SLOTS, to_fruit, -1)
+    to_node = torch.where(to_node < STEM_SLOTS, to_node + FRUIT_SLOTS, -1)
+    table = F.pad(
+        torch.cat([to_fruit.view(rows, -1), to_node.view(rows, -1)], dim=1), (1, 0), value=-1
+    )
+
+    def by_crop(values: Tensor) -> Tensor:
+        return values.unflatten(0, (-1, members)).flatten(1, 2)
+
+    pieces = Stem(*map(by_crop, completion.stem))
+    pieces = pieces._replace(confidence=(pieces.confidence >= ACCEPTED) / members)
+    parts = by_crop(table.gather(1, completion.parts + 1))
+    return Agreement(fruits, stem, by_crop(completion.points), parts, pieces, to_node)
 
 
 def redrawn(agreement: Agreement, stands: Tensor, count: int) -> Agreement:
-    """With even points on the agreed parts that `stands` marks, in place of the members' own."""
-    fruits, stem = agreement.fruits, agreement.stem
-    shares = torch.cat([torch.ones_like(fruits.radii), stem.confidence], dim=1) * stands
+    """With even points on the agreed parts that `stands` marks, in place of the members' own.
+
+    The stem is drawn from the members' pieces, as its nodes are too coarse for a pedicel.
+    """
+    slots = torch.arange(FRUIT_SLOTS, device=stands.device).expand(len(stands), -1)
+    table = F.pad(torch.cat([slots, agreement.nodes], dim=1), (1, 0), value=-1)
+    shares = F.pad(agreement.pieces.confidence / STEM_BAND, (FRUIT_SLOTS, 0), value=1)
+    shares = shares * F.pad(stands, (1, 0)).gather(1, table[:, 1:] + 1)
     phases = torch.full_like(shares[:, 0], 0.5)
-    points, parts = draw_solids(fruits, stem, shares, _NODE_LENGTH, phases, count)
-    return agreement._replace(points=points, parts=parts)
+    points, solids = draw_solids(agreement.fruits, agreement.pieces, shares, phases, count)
+    return agreement._replace(points=points, parts=table.gather(1, solids + 1))

@@ -16,11 +16,12 @@ from pcc_ensemble_ros.ops.neighbours import neighbours
 MEASURED = 1024
 _COMPARED = 384  # points of each member
 _TRUSTED, _DISTRUSTED = 1.35, 1.7  # a member's misfit, over the least
-_PREFERENCE = 6  # the power of a member's training Chamfer distance
+_PREFERENCE = 10  # the power of a member's training Chamfer distance
 _CANDIDATES, _AVERAGED = 1.5, 5  # for each point kept
 _RELAXATIONS = 3
+_MOVED = 0.8  # of the way; all of it pulls the guesses at hidden stems back into the crowd
 _LOCAL = 10  # neighbours
-_TYPICAL_ERROR, _THINNING = 0.5, 2.0
+_TYPICAL_ERROR, _THINNING = 0.5, 2.5
 
 
 def trust(pool: Pool, measured: Tensor) -> Tensor:
@@ -82,12 +83,13 @@ def consensus(pool: Pool, count: int, combiner: nn.Module | None) -> Pool:
     points, log_errors = (
         combiner(context, measured, points) if combiner else _locally_averaged(context, points)
     )
+    points = take(pool.points, chosen).lerp(points, _MOVED)
     own = weights.gather(1, chosen) / weights.amax(1, keepdim=True).clamp_min(1e-30)
     # Doubtful places keep a few points: one there costs little, and may cover much.
     closeness = (1 + (log_errors.exp() / _TYPICAL_ERROR) ** 2) ** -_THINNING * (own > 0)
     first = max(int(_CANDIDATES * count), MEASURED)
     spaced = farthest(points[:, :first], min(count, points.shape[1]), closeness[:, :first])
-    seeds = _relaxed(take(points, spaced), points, own * closeness.sqrt())
+    seeds = _relaxed(take(points, spaced), points, own * closeness**0.15)
     kept = chosen.gather(1, spaced)
     return pool._replace(
         points=pool.points.scatter(1, kept[..., None].expand(-1, -1, 3), seeds),

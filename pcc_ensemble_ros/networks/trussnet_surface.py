@@ -27,13 +27,13 @@ def complete(votes: Votes, distance: Tensor, phases: Tensor, count: int) -> Comp
     shares = torch.cat(
         [fruits.confidence >= ACCEPTED, (stem.confidence >= ACCEPTED) / STEM_BAND], 1
     )
-    return Completion(*draw_solids(fruits, stem, shares, CELL, phases, count), fruits, stem)
+    return Completion(*draw_solids(fruits, stem, shares, phases, count), fruits, stem)
 
 
 def draw_solids(
-    fruits: Fruits, stem: Stem, shares: Tensor, length: float, phases: Tensor, count: int
+    fruits: Fruits, stem: Stem, shares: Tensor, phases: Tensor, count: int
 ) -> tuple[Tensor, Tensor]:
-    """Even points on the fruits and on a tube of `length` at each piece of stem, and their parts.
+    """Even points on the fruits and on a tube at each piece of stem, and their parts.
 
     `shares` (B, K + S) multiply the solids' areas.
     """
@@ -41,12 +41,12 @@ def draw_solids(
     first = F.normalize(askew.cross(stem.directions, dim=-1), dim=-1)
     around = torch.stack([first, stem.directions.cross(first, dim=-1)], dim=-1)
     tubes = torch.cat(
-        [around * stem.radii[..., None, None], stem.directions[..., None] * length / 2], dim=-1
+        [around * stem.radii[..., None, None], stem.directions[..., None] * CELL / 2], dim=-1
     )
     return spread_points(
         torch.cat([fruits.centres, stem.centres], dim=1),
         torch.cat([stretch(fruits.shapes) * fruits.radii[..., None, None], tubes], dim=1),
-        2 * math.pi * torch.cat([2 * fruits.radii**2, stem.radii * length], dim=1) * shares,
+        2 * math.pi * torch.cat([2 * fruits.radii**2, stem.radii * CELL], dim=1) * shares,
         fruits.radii.shape[1],
         phases,
         count,

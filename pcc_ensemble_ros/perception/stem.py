@@ -60,6 +60,11 @@ def trace_stem(nodes: StemNodes) -> np.ndarray:
     return centres[path] if len(path) > 1 else np.zeros((0, 3))
 
 
+def warm_up_stem() -> None:
+    """The practice scene has no stem."""
+    longest_branch(np.zeros((1, 1)), 0, _LONGEST_GAP)
+
+
 def find_cut(nodes: StemNodes, ray: np.ndarray, guess: Pose) -> Cut:
     """The middle of the peduncle's visible stretch, approached along the camera's `ray`."""
     seen = (np.minimum(nodes.peduncle, nodes.visible) > _SEEN_PEDUNCLE) & (
