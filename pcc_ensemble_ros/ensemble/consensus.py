@@ -17,11 +17,11 @@ MEASURED = 1024
 _COMPARED = 384  # points of each member
 _TRUSTED, _DISTRUSTED = 1.35, 1.7  # a member's misfit, over the least
 _PREFERENCE = 10  # the power of a member's training Chamfer distance
-_CANDIDATES, _AVERAGED = 1.5, 5  # for each point kept
-_RELAXATIONS = 3
-_MOVED = 0.8  # of the way; all of it pulls the guesses at hidden stems back into the crowd
+_CANDIDATES, _AVERAGED = 1.5, 8  # for each point kept
+_RELAXATIONS, _OVERSHOOT = 4, 1.4  # going past the middle settles in fewer rounds
+_MOVED = 0.85  # of the way; all of it pulls the guesses at hidden stems back into the crowd
 _LOCAL = 10  # neighbours
-_TYPICAL_ERROR, _THINNING = 0.5, 2.5
+_TYPICAL_ERROR, _THINNING = 0.5, 3.4
 
 
 def trust(pool: Pool, measured: Tensor) -> Tensor:
@@ -71,7 +71,7 @@ def _relaxed(seeds: Tensor, points: Tensor, weights: Tensor) -> Tensor:
         distances = (points - take(seeds, cells)).norm(dim=-1)
         pull = weights / (distances + 0.3 * distances.mean(1, keepdim=True) + 1e-12)
         means, totals = average_votes(points, pull, cells, seeds.shape[1])
-        seeds = torch.where(totals[..., None] > 1e-6, means, seeds)
+        seeds = torch.where(totals[..., None] > 1e-6, seeds.lerp(means, _OVERSHOOT), seeds)
     return seeds
 
 
