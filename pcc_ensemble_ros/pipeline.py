@@ -6,6 +6,7 @@ from dataclasses import replace
 from operator import itemgetter
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.utils._pytree import tree_map
@@ -127,6 +128,7 @@ class Pipeline:
         cloud = practice_cloud()
         cloud = replace(cloud, points=cloud.points / METRES[self.settings.units])
         self(cloud)
+        self(cloud.take(np.arange(0, len(cloud), 7)))  # a sparse cloud is drawn by other code
         self(replace(cloud, labels=practice_labels()))  # reaches the members whatever the cropper
         if self.device.type == "cuda" and (example := self._networks.last_inputs):
             self.notes += self._members.points.stack(example[1]) if self._members.points else ()

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from pcc_ensemble_ros.networks.interface import ACCEPTED, AXIS_WEIGHTS, Completion, Fruits, Stem
 from pcc_ensemble_ros.networks.trussnet import CELL
-from pcc_ensemble_ros.networks.trussnet_surface import STEM_BAND, draw_solids
+from pcc_ensemble_ros.networks.trussnet_surface import STEM_BAND, Solids
 from pcc_ensemble_ros.ops.backend import constant
 from pcc_ensemble_ros.ops.cluster_votes import average_votes, cluster_votes
 
@@ -75,15 +75,21 @@ def agree(completion: Completion, members: int) -> Agreement:
     return Agreement(fruits, stem, by_crop(completion.points), parts, pieces, to_node)
 
 
-def redrawn(agreement: Agreement, stands: Tensor, count: int) -> Agreement:
-    """With even points on the agreed parts that `stands` marks, in place of the members' own.
+class Redrawing:
+    """Draws even points on the agreed parts, in place of the members' own.
 
     The stem is drawn from the members' pieces, as its nodes are too coarse for a pedicel.
     """
-    slots = torch.arange(FRUIT_SLOTS, device=stands.device).expand(len(stands), -1)
-    table = F.pad(torch.cat([slots, agreement.nodes], dim=1), (1, 0), value=-1)
-    shares = F.pad(agreement.pieces.confidence / STEM_BAND, (FRUIT_SLOTS, 0), value=1)
-    shares = shares * F.pad(stands, (1, 0)).gather(1, table[:, 1:] + 1)
-    phases = torch.full_like(shares[:, 0], 0.5)
-    points, solids = draw_solids(agreement.fruits, agreement.pieces, shares, phases, count)
-    return agreement._replace(points=points, parts=table.gather(1, solids + 1))
+
+    def __init__(self, agreement: Agreement) -> None:
+        self.agreement, self._solids = agreement, Solids.of(agreement.fruits, agreement.pieces)
+        slots = torch.arange(FRUIT_SLOTS, device=agreement.nodes.device).expand(
+            len(agreement.nodes), -1
+        )
+        self._parts = F.pad(torch.cat([slots, agreement.nodes], dim=1), (1, 0), value=-1)
+        self._shares = F.pad(agreement.pieces.confidence / STEM_BAND, (FRUIT_SLOTS, 0), value=1)
+
+    def __call__(self, stands: Tensor, count: int) -> Agreement:
+        shares = self._shares * F.pad(stands, (1, 0)).gather(1, self._parts[:, 1:] + 1)
+        points, solids = self._solids.draw(shares, torch.full_like(shares[:, 0], 0.5), count)
+        return self.agreement._replace(points=points, parts=self._parts.gather(1, solids + 1))

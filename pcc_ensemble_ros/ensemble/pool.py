@@ -67,6 +67,11 @@ def _clocks(count: int, device: torch.device) -> Tensor:
         )
 
 
+@lru_cache(maxsize=8)
+def shuffled(count: int, device: torch.device) -> Tensor:
+    return _clocks(count, device).argsort()
+
+
 def draw(weights: Tensor, count: int) -> Tensor:
     """(B, at most count) indices, in the order drawn without replacement by (B, T) weights."""
     # The first arrivals of exponential clocks are such a sample.

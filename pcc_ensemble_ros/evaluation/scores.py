@@ -24,8 +24,11 @@ def _centres(fruits: Iterable[Fruit]) -> np.ndarray:
     return np.array([fruit.center for fruit in fruits])
 
 
-def nearest(points: np.ndarray, others: np.ndarray) -> np.ndarray:
-    return KDTree(others).query(points)[0]
+def nearest(points: np.ndarray, others: np.ndarray, within: float = np.inf) -> np.ndarray:
+    """Distances, which are infinite beyond `within`."""
+    return KDTree(others, 32, compact_nodes=False, balanced_tree=False).query(
+        points, distance_upper_bound=within, workers=-1
+    )[0]
 
 
 class Scorer:
@@ -112,7 +115,7 @@ class Scorer:
         points = frame.cloud.points
         low, high = truth.surface.min(0) - _FAR_FROM_SIGHT, truth.surface.max(0) + _FAR_FROM_SIGHT
         nearby = points[((points > low) & (points < high)).all(1)]
-        unseen = nearest(truth.surface, nearby) > _FAR_FROM_SIGHT
+        unseen = nearest(truth.surface, nearby, 1.001 * _FAR_FROM_SIGHT) > _FAR_FROM_SIGHT
         if unseen.any():
             self._note(hidden_coverage=(uncovered[unseen] < _CLOSE).mean())
 

@@ -27,6 +27,7 @@ def image_features(
     for after, before in neighbours:
         rise = (after - before) * focal
         slopes.append(2 * rise / (rise.abs() + after + before + 1e-6) * (after * before).sign())
-    colour = ((raster.colour - 0.4) * (4 * raster.depth.sign()[..., None])).unbind(-1)
+    gain = 4 * raster.depth.sign()
+    colour = [(channel - 0.4).mul_(gain) for channel in raster.colour.unbind(-1)]
     planes = torch.stack([*colour, 1 - raster.coverage, *slopes, *extra], dim=1)
     return planes.to(dtype, memory_format=torch.channels_last)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -27,30 +28,37 @@ def complete(votes: Votes, distance: Tensor, phases: Tensor, count: int) -> Comp
     shares = torch.cat(
         [fruits.confidence >= ACCEPTED, (stem.confidence >= ACCEPTED) / STEM_BAND], 1
     )
-    return Completion(*draw_solids(fruits, stem, shares, phases, count), fruits, stem)
+    return Completion(*Solids.of(fruits, stem).draw(shares, phases, count), fruits, stem)
 
 
-def draw_solids(
-    fruits: Fruits, stem: Stem, shares: Tensor, phases: Tensor, count: int
-) -> tuple[Tensor, Tensor]:
-    """Even points on the fruits and on a tube at each piece of stem, and their parts.
+class Solids(NamedTuple):
+    """The fruits, then a tube at each piece of stem."""
 
-    `shares` (B, K + S) multiply the solids' areas.
-    """
-    askew = constant((0.02, 0.03, 1), shares.device).expand_as(stem.directions)
-    first = F.normalize(askew.cross(stem.directions, dim=-1), dim=-1)
-    around = torch.stack([first, stem.directions.cross(first, dim=-1)], dim=-1)
-    tubes = torch.cat(
-        [around * stem.radii[..., None, None], stem.directions[..., None] * CELL / 2], dim=-1
-    )
-    return spread_points(
-        torch.cat([fruits.centres, stem.centres], dim=1),
-        torch.cat([stretch(fruits.shapes) * fruits.radii[..., None, None], tubes], dim=1),
-        2 * math.pi * torch.cat([2 * fruits.radii**2, stem.radii * CELL], dim=1) * shares,
-        fruits.radii.shape[1],
-        phases,
-        count,
-    )
+    centres: Tensor
+    axes: Tensor
+    areas: Tensor
+    spheres: int
+
+    @classmethod
+    def of(cls, fruits: Fruits, stem: Stem) -> Solids:
+        askew = constant((0.02, 0.03, 1), stem.radii.device).expand_as(stem.directions)
+        first = F.normalize(askew.cross(stem.directions, dim=-1), dim=-1)
+        around = torch.stack([first, stem.directions.cross(first, dim=-1)], dim=-1)
+        tubes = torch.cat(
+            [around * stem.radii[..., None, None], stem.directions[..., None] * CELL / 2], dim=-1
+        )
+        return cls(
+            torch.cat([fruits.centres, stem.centres], dim=1),
+            torch.cat([stretch(fruits.shapes) * fruits.radii[..., None, None], tubes], dim=1),
+            2 * math.pi * torch.cat([2 * fruits.radii**2, stem.radii * CELL], dim=1),
+            fruits.radii.shape[1],
+        )
+
+    def draw(self, shares: Tensor, phases: Tensor, count: int) -> tuple[Tensor, Tensor]:
+        """Even points and their solids, whose areas `shares` multiply."""
+        return spread_points(
+            self.centres, self.axes, self.areas * shares, self.spheres, phases, count
+        )
 
 
 def _read_stem(votes: Votes, distance: Tensor) -> Stem:

@@ -50,7 +50,7 @@ def rasterize(
     depth = (_LOW_BITS - (keys & _LOW_BITS)).int().view(torch.float32)
     expected = ((radii / spacings.clamp_max(6)) ** 2)[:, None, None]
     return Raster(
-        colour=sums[..., :3] * (share / 255)[..., None],
+        colour=torch.stack(sums.unbind(-1)[:3], 1).mul_(share[:, None] / 255).movedim(1, -1),
         depth=torch.where(keys > 0, depth, 0),
         coverage=(weight / expected).clamp_max(1),
         mask=masks * share,
@@ -117,7 +117,16 @@ def splat_compiled(
         zip(projections.numpy(), radii.numpy(), strict=True)
     ):
         targets = (images[image].view(-1).numpy() for images in (sums, masks, keys))
-        _splat(*cloud, tuple(projection.flat), radius, image, size, margin, *targets)
+        _splat(
+            *cloud,
+            tuple(projection.flat),
+            radius,
+            image,
+            size,
+            margin,
+            bool(radius == 1) or None,
+            *targets,
+        )
     inner = slice(None), slice(margin, -margin), slice(margin, -margin)
     return sums[inner], masks[inner], keys[inner]
 
@@ -172,12 +181,20 @@ def _splat(
     image: int,
     size: tuple[int, int],
     margin: int,
+    narrow: bool | None,
     sums: np.ndarray,
     masks: np.ndarray,
     keys: np.ndarray,
 ) -> None:
-    """The flat images have a margin all round, so that no pixel needs a test."""
-    one, zero, span = np.float32(1), np.float32(0), int(np.ceil(2 * radius))
+    """The flat images have a margin all round, so that no pixel needs a test.
+
+    `narrow` is True for a radius of 1 and else None: numba then compiles that usual case apart.
+    """
+    one, zero, span = (
+        np.float32(1),
+        np.float32(0),
+        2 if narrow is not None else int(np.ceil(2 * radius)),
+    )
     pitch = size[1] + 2 * margin
     slope = one / radius
     bounds = -radius, np.float32(size[1]) + radius, np.float32(size[0]) + radius

@@ -114,7 +114,9 @@ def _flaw(crop: Tensor) -> str:
     counts = ray_counts(crop)
     if (count := int(counts.sum())) < _FEWEST_POINTS:
         return f"too few points: {count} in view, and {_FEWEST_POINTS} are needed"
-    if (size := float((crop.amax(0) - crop.amin(0))[:2].max())) > _LARGEST_SIZE:
+    if (
+        size := float(torch.maximum(*(axis.max() - axis.min() for axis in crop.T[:2])))
+    ) > _LARGEST_SIZE:
         return f"too large for one truss: {size:.2f} m across, and {_LARGEST_SIZE} m is the limit"
     if (gap := float(ray_spacing(counts) * crop[:, 2].mean())) > _WIDEST_GAP:
         return f"too sparse: points lie {gap:.3f} m apart, and {_WIDEST_GAP} m is the limit"

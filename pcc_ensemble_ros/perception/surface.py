@@ -8,10 +8,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from pcc_ensemble_ros.ensemble.agreement import Agreement, redrawn
+from pcc_ensemble_ros.ensemble.agreement import Agreement, Redrawing
 from pcc_ensemble_ros.ensemble.criteria import combine
 from pcc_ensemble_ros.ensemble.members import Members
-from pcc_ensemble_ros.ensemble.pool import Pool, draw
+from pcc_ensemble_ros.ensemble.pool import Pool, shuffled
 from pcc_ensemble_ros.networks.interface import ACCEPTED, Observation
 from pcc_ensemble_ros.ops.farthest import take
 from pcc_ensemble_ros.perception.normalise import Normalisation
@@ -50,20 +50,22 @@ def _nearest_parts(points: Tensor, agreement: Agreement, stands: Tensor) -> Tens
     return (torch.cdist(points, centres) - radii[:, None]).abs().argmin(-1)
 
 
-def _tried(agreement: Agreement, view: Observation, frames: Normalisation) -> Tensor:
+def _tried(redrawn: Redrawing, view: Observation, frames: Normalisation) -> Tensor:
     """Which agreed parts stand, where the members drew no points to judge them by."""
+    agreement = redrawn.agreement
     likely = F.pad(agreement.fruits.confidence >= ACCEPTED, (0, agreement.stem.radii.shape[1]))
-    return _vetted(redrawn(agreement, likely, _TRIAL_POINTS), view, frames).stands
+    return _vetted(redrawn(likely, _TRIAL_POINTS), view, frames).stands
 
 
 def agreed_surface(
     agreement: Agreement, view: Observation, frames: Normalisation, count: int
 ) -> Surface:
     """The consensus of trussnets: their agreed fruit and stem, drawn evenly."""
-    stands = _tried(agreement, view, frames)
+    redrawn = Redrawing(agreement)
+    stands = _tried(redrawn, view, frames)
     # Spare points, in no order, make up for those that the camera saw past.
-    main, spare = (redrawn(agreement, stands, n) for n in (count, count // 4 + 7))
-    order = draw(torch.ones_like(spare.parts[:1]), count)[0]
+    main, spare = (redrawn(stands, n) for n in (count, count // 4 + 7))
+    order = shuffled(spare.parts.shape[1], stands.device)
     agreement = main._replace(
         points=torch.cat([main.points, spare.points[:, order]], dim=1),
         parts=torch.cat([main.parts, spare.parts[:, order]], dim=1),
@@ -85,7 +87,7 @@ def pooled_surface(
     """The criterion's choice of the trussnets' points and the `others`, in the camera's frame."""
     voters, drawn = members.drawing_voters, agreement.points
     own = _vetted(agreement, view, frames) if voters else None
-    stands = own.stands if own else _tried(agreement, view, frames)
+    stands = own.stands if own else _tried(Redrawing(agreement), view, frames)
     clouds = [*(drawn.chunk(voters, dim=1) if own else ()), *map(frames.from_metres, others)]
     pool = Pool.of(clouds, members.chamfers, frames.from_metres(measured))
     bare = ~look_at(pool.points[:, drawn.shape[1] :], view).in_free_space

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import signal
 import threading
+from pathlib import Path
 from pkgutil import resolve_name
 
 import rclpy
@@ -13,6 +15,10 @@ from rclpy.signals import SignalHandlerOptions
 
 from pcc_ensemble_ros.allocator import keep_freed_memory
 from pcc_ensemble_ros.errors import InputError
+from pcc_ensemble_ros.resources import CONFIG
+
+_PROFILE_VARIABLES = "FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE"
+_PROFILE_HERE = "DEFAULT_FASTRTPS_PROFILES.xml"
 
 
 def _run(name: str, node_class: str) -> int:
@@ -50,6 +56,9 @@ def _start_ros() -> None:
 
 
 def ensemble_node() -> int:
+    own_profile = any(map(os.environ.get, _PROFILE_VARIABLES)) or Path(_PROFILE_HERE).exists()
+    if not own_profile:
+        os.environ[_PROFILE_VARIABLES[0]] = str(CONFIG / "fastdds_node.xml")
     return _run("pcc_ensemble", "node:EnsembleNode")
 
 
