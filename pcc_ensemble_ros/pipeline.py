@@ -130,6 +130,10 @@ class Pipeline:
         self(cloud)
         self(cloud.take(np.arange(0, len(cloud), 7)))  # a sparse cloud is drawn by other code
         self(replace(cloud, labels=practice_labels()))  # reaches the members whatever the cropper
-        if self.device.type == "cuda" and (example := self._networks.last_inputs):
-            self.notes += self._members.points.stack(example[1]) if self._members.points else ()
-            self.notes += self._networks.record(example)
+        if self.device.type != "cuda":
+            return
+        if self._members.points:
+            example = torch.from_numpy(practice_cloud().points[None, ::7]).to(self.device)
+            self.notes += self._members.points.stack(example)
+        if self._networks.last_inputs:
+            self.notes += self._networks.record(self._networks.last_inputs)

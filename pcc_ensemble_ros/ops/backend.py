@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import lru_cache
+from functools import cache
 from importlib import import_module
 from typing import Any, Literal
 
@@ -39,7 +39,7 @@ def triton_kernels() -> Any:
     return import_module("pcc_ensemble_ros.ops.triton_kernels")
 
 
-@lru_cache(maxsize=256)
+@cache
 def constant(values: tuple[float, ...], device: torch.device) -> Tensor:
     """Uploaded once: an upload stalls a GPU, and a CUDA graph cannot hold one."""
     with torch.inference_mode(False):

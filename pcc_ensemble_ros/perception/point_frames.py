@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Literal
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from pcc_ensemble_ros.perception.normalise import Normalisation
 
-FrameKind = Literal["camera", "sphere", "none"]
 _MARGIN, _RELATIVE_MARGIN = 0.02, 1.15  # room within ±1 for what is hidden; the first in metres
 
 
