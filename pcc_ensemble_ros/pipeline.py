@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_map
 
+from pcc_ensemble_ros.cores import FreeCores
 from pcc_ensemble_ros.ensemble.agreement import Agreement, agree
 from pcc_ensemble_ros.ensemble.criteria import combine
 from pcc_ensemble_ros.ensemble.definition import load_definition
@@ -26,11 +27,11 @@ from pcc_ensemble_ros.ops.transfer import download
 from pcc_ensemble_ros.perception.cropping import Cropper, Crops
 from pcc_ensemble_ros.perception.describe import Findings, describe
 from pcc_ensemble_ros.perception.intake import standardised, why_empty
-from pcc_ensemble_ros.perception.normalise import observe
+from pcc_ensemble_ros.perception.normalise import Normalisation, observe
 from pcc_ensemble_ros.perception.plain_shape import plain_shape
 from pcc_ensemble_ros.perception.results import Rejection, Result, Truss
 from pcc_ensemble_ros.perception.stem import warm_up_stem
-from pcc_ensemble_ros.perception.surface import agreed_surface, pooled_surface
+from pcc_ensemble_ros.perception.surface import Surface, agreed_surface, pooled_surface
 from pcc_ensemble_ros.schema import checked
 from pcc_ensemble_ros.settings import METRES, Settings
 from pcc_ensemble_ros.simulation.practice import practice_cloud, practice_labels
@@ -39,6 +40,7 @@ from pcc_ensemble_ros.stopwatch import Stopwatch
 
 class Pipeline:
     def __init__(self, settings: Settings | None = None) -> None:
+        self._cores = FreeCores()
         self.settings = settings = checked(settings or Settings())
         self.device = choose_device(settings.device)
         self.dtype = choose_dtype(settings.precision, self.device)
@@ -47,11 +49,14 @@ class Pipeline:
         self._members = members = Members(self.ensemble, self.device, self.dtype)
         self._cropper = Cropper(settings.crop, self.device, self.dtype, members)
         self._by_agreement = self.criterion == "consensus" and not members.points
-        self._networks = Graphed(self._run_networks)
+        self._networks, self._surface = Graphed(self._run_networks), Graphed(self._run_criterion)
         self.notes = members.notes
 
-    @torch.inference_mode()
     def __call__(self, cloud: Cloud) -> Result:
+        with torch.inference_mode(), self._cores.only():
+            return self._process(cloud)
+
+    def _process(self, cloud: Cloud) -> Result:
         watch = Stopwatch(self.device)
         if not len(cloud):
             return Result(timing_ms=watch.stop())
@@ -89,20 +94,30 @@ class Pipeline:
         agreement = agree(members.voters(view, drawn), len(members.voters))
         return agreement, members.points(measured) if members.points else []
 
+    def _run_criterion(
+        self,
+        agreement: Agreement,
+        clouds: list[Tensor],
+        measured: Tensor,
+        view: Observation,
+        frames: Normalisation,
+    ) -> Surface:
+        count = self.settings.points
+        if self._by_agreement:
+            return agreed_surface(agreement, view, frames, count)
+        return pooled_surface(
+            agreement, clouds, measured, view, frames, self._members, self.criterion, count
+        )
+
     def _trusses(self, crops: Crops, watch: Stopwatch) -> Findings:
         view, frames = observe(
-            crops.points, crops.colours, crops.labels, [crops.points[c] for c in crops.usable]
+            crops.points, crops.colours, crops.labels, crops.clouds, crops.spacings
         )
-        measured, count = sample_crops(crops.points, crops.usable), self.settings.points
+        measured = sample_crops(crops.clouds)
         watch.lap("normalise")
         agreement, clouds = self._networks(view, measured)
         watch.lap("members")
-        if self._by_agreement:
-            surface = agreed_surface(agreement, view, frames, count)
-        else:
-            surface = pooled_surface(
-                agreement, clouds, measured, view, frames, self._members, self.criterion, count
-            )
+        surface = self._surface(agreement, clouds, measured, view, frames)
         watch.lap("criterion")
         return Findings.of(
             crops.viewpoint.in_input_frame(frames), agreement, surface, view.view.colour
@@ -110,7 +125,7 @@ class Pipeline:
 
     def _shapes(self, crops: Crops, watch: Stopwatch) -> Any:
         """With no trussnet there is no fruit to read, and every crop is completed."""
-        members, measured = self._members, sample_crops(crops.points, crops.usable)
+        members, measured = self._members, sample_crops(crops.clouds)
         assert members.points
         pool = Pool.of(members.points(measured), members.chamfers, measured)
         watch.lap("members")
@@ -135,5 +150,5 @@ class Pipeline:
         if self._members.points:
             example = torch.from_numpy(practice_cloud().points[None, ::7]).to(self.device)
             self.notes += self._members.points.stack(example)
-        if self._networks.last_inputs:
-            self.notes += self._networks.record(self._networks.last_inputs)
+        for stage in self._networks, self._surface:
+            self.notes += stage.record(stage.last_inputs) if stage.last_inputs else ()

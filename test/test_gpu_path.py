@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from typing import get_args
 
 import pytest
 import torch
@@ -20,7 +21,7 @@ from pcc_ensemble_ros.ops import graphs, kernel_check
 from pcc_ensemble_ros.ops.backend import TRITON_DEVICES, using
 from pcc_ensemble_ros.ops.transfer import in_one_copy
 from pcc_ensemble_ros.pipeline import Pipeline
-from pcc_ensemble_ros.settings import Settings
+from pcc_ensemble_ros.settings import Criterion, Settings
 
 from helpers import ROOT, assert_same_fruits, centres
 from tiny_networks import TINY_SIZES
@@ -66,17 +67,22 @@ class NoUploads(TorchFunctionMode):
         return function(*arguments, **keywords or {})
 
 
-@pytest.mark.parametrize("ensemble", ["default", "heterogeneous", "cpnet"])
-def test_what_a_graph_records_stays_on_the_device_and_reads_no_value(frame, ensemble):
+@pytest.mark.parametrize(
+    "ensemble, criterion",
+    [("default", "auto"), ("cpnet", "auto"), ("heterogeneous", "auto")]
+    + [("default", name) for name in get_args(Criterion) if name != "consensus"],
+)
+def test_what_a_graph_records_stays_on_the_device_and_reads_no_value(frame, ensemble, criterion):
     """The meta device has no values to read, and refuses to mix with the CPU."""
-    pipeline = Pipeline(Settings(ensemble, device="cpu", precision="float32"))
+    pipeline = Pipeline(Settings(ensemble, criterion, device="cpu", precision="float32"))
     pipeline(frame.cloud())
     pipeline._members = Members(pipeline.ensemble, META, torch.float32)
-    inputs = tree_map(lambda tensor: tensor.to(META), pipeline._networks.last_inputs)
-    with torch.no_grad():
-        pipeline._run_networks(*inputs)  # as before a recording, which uploads the constants
-        with NoUploads():
-            assert all(tensor.is_meta for tensor in tree_leaves(pipeline._run_networks(*inputs)))
+    for stage in pipeline._networks, pipeline._surface:
+        inputs = tree_map(lambda tensor: tensor.to(META), stage.last_inputs)
+        with torch.no_grad():
+            stage(*inputs)  # as before a recording, which uploads the constants
+            with NoUploads():
+                assert all(tensor.is_meta for tensor in tree_leaves(stage(*inputs)))
 
 
 def recorder(stale):
@@ -97,14 +103,15 @@ def recorder(stale):
 
 
 @pytest.mark.parametrize("stale", [False, True])
-def test_graphs_serve_smaller_batches_or_step_aside(monkeypatch, frame, result, stale):
+def test_graphs_give_the_same_fruits_or_step_aside(monkeypatch, frame, result, stale):
     monkeypatch.setattr(graphs, "_record", recorder(stale))
-    monkeypatch.setattr(graphs, "_BATCHES", (3, 1))
+    monkeypatch.setattr(graphs, "_BATCHES", (3, 2, 1))
     pipeline = Pipeline(Settings(device="cpu"))
     pipeline.warm_up()
     with torch.inference_mode():
-        notes = pipeline._networks.record(pipeline._networks.last_inputs)
-    assert notes == (("CUDA graphs are off: they differ from a plain run",) if stale else ())
+        stages = pipeline._networks, pipeline._surface
+        notes = [note for stage in stages for note in stage.record(stage.last_inputs)]
+    assert notes == ["CUDA graphs are off: they differ from a plain run"] * (2 * stale)
     assert_same_fruits(centres(pipeline(frame.cloud())), centres(result), tolerance=5e-4)
 
 

@@ -6,12 +6,13 @@ from scipy.spatial import KDTree
 from pcc_ensemble_ros.errors import InputError
 from pcc_ensemble_ros.io.camera import Camera
 from pcc_ensemble_ros.ops.agglomerate import agglomerate
+from pcc_ensemble_ros.ops.backend import using
 from pcc_ensemble_ros.ops.cluster_votes import cluster_votes, cluster_votes_plain, pool_votes
 from pcc_ensemble_ros.ops.device import choose_device
 from pcc_ensemble_ros.ops.ellipsoids import spread_points, stretch
 from pcc_ensemble_ros.ops.label_points import label_points, label_points_plain
 from pcc_ensemble_ros.ops.rasterize import rasterize, splat_compiled, splat_plain
-from pcc_ensemble_ros.ops.ray_density import ray_counts, ray_counts_plain, ray_spacing
+from pcc_ensemble_ros.ops.ray_density import ray_counts, ray_counts_plain, ray_spacings
 
 seeds = pytest.mark.parametrize("seed", range(4))
 PROJECTION = torch.tensor([[30.0, 2, 12], [-2, 30, 8], [0.1, 0, 1]])
@@ -55,7 +56,11 @@ def test_compiled_ray_counts_match_plain(seed):
 @pytest.mark.parametrize("focal", [215, 430, 900])
 def test_ray_spacing_recovers_the_focal_length(focal):
     points = Camera.centred(200, 150, focal).cloud(np.ones((150, 200)), None).points
-    assert 1 / ray_spacing(ray_counts(torch.from_numpy(points))) == pytest.approx(focal, rel=0.06)
+    counts = torch.stack([ray_counts(torch.from_numpy(points[::step].copy())) for step in (1, 4)])
+    spacings = ray_spacings(counts)
+    assert (1 / spacings).tolist() == pytest.approx([focal, focal / 2], rel=0.15)
+    assert 1 / spacings[0] == pytest.approx(focal, rel=0.06)
+    assert spacings.equal(using("plain")(ray_spacings)(counts))
 
 
 @seeds

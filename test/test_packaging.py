@@ -8,7 +8,7 @@ from helpers import ROOT
 
 # A part may import from its own row and from rows above.
 LAYERS = [
-    {"errors", "schema", "resources", "settings", "stopwatch", "allocator"},
+    {"errors", "schema", "resources", "settings", "stopwatch", "allocator", "cores"},
     {"ops"},
     {"io"},
     {"networks"},

@@ -7,7 +7,7 @@ import triton
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
 
-from pcc_ensemble_ros.ops import triton_kernels
+from pcc_ensemble_ros.ops import triton_kernels, triton_splat
 from pcc_ensemble_ros.ops.backend import using
 from pcc_ensemble_ros.ops.farthest import farthest
 from pcc_ensemble_ros.ops.kernel_check import differing_kernels
@@ -41,11 +41,12 @@ def interpreted():
 
 def compiled():
     """For an H100, down to machine code."""
-    kinds = dict.fromkeys(["order", "found", "clusters"], "*i64")
-    kinds |= dict.fromkeys(["size", "count", "others", "most"], "i32")
+    kinds = dict.fromkeys(["order", "found", "clusters", "keys"], "*i64")
+    kinds |= {"colours": "*u8", "labels": "*i16"}
+    kinds |= dict.fromkeys(["size", "count", "others", "most", "height", "width"], "i32")
     blocks = {"BLOCK": 2048, "QUERIES": 64, "OTHERS": 64}
-    for name in "_farthest", "_nearest", "_neighbours", "_cluster":
-        kernel = getattr(triton_kernels, name)
+    searches = "_farthest", "_nearest", "_neighbours", "_cluster"
+    for kernel in triton_splat._splat, *(getattr(triton_kernels, name) for name in searches):
         signature = {
             arg: "constexpr" if arg in blocks else kinds.get(arg, "*fp32")
             for arg in kernel.arg_names

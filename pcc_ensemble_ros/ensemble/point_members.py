@@ -22,10 +22,10 @@ _TOLERANCE = 0.03  # of a cloud's spread; 16-bit rounding can change which point
 Pass = Callable[[Scan], list[Tensor]]
 
 
-def sample_crops(points: Tensor, crops: Sequence[Tensor]) -> Tensor:
-    """(B, SAMPLED, 3) of the points that each crop indexes, repeated if it has too few."""
-    steps = torch.arange(SAMPLED, device=points.device)
-    return points[torch.stack([crop[steps * len(crop) // SAMPLED] for crop in crops])]
+def sample_crops(crops: Sequence[Tensor]) -> Tensor:
+    """(B, SAMPLED, 3) of each (n, 3) crop's points, repeated if it has too few."""
+    steps = torch.arange(SAMPLED, device=crops[0].device)
+    return torch.stack([crop.index_select(0, steps * len(crop) // SAMPLED) for crop in crops])
 
 
 class PointMembers:

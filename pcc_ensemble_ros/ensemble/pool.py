@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache
 from typing import NamedTuple
 
 import torch
@@ -58,7 +58,7 @@ def resample(points: Tensor, weights: Tensor, count: int) -> Tensor:
     return take(points, torch.searchsorted(running, marks * running[:, -1:]))
 
 
-@lru_cache(maxsize=8)
+@cache  # for good, as a CUDA graph keeps only its address
 def _clocks(count: int, device: torch.device) -> Tensor:
     """The seed is fixed, so that a frame always gives the same cloud."""
     with torch.inference_mode(False):
@@ -67,7 +67,7 @@ def _clocks(count: int, device: torch.device) -> Tensor:
         )
 
 
-@lru_cache(maxsize=8)
+@cache
 def shuffled(count: int, device: torch.device) -> Tensor:
     return _clocks(count, device).argsort()
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_leaves, tree_map
 
-_BATCHES = 12, 8, 4, 3, 2, 1  # a batch runs in the smallest that holds it; the largest goes first
+_BATCHES = range(12, 0, -1)  # the largest goes first, and the others fit into its memory
 _TOLERANCE, _LEAST_AGREEING = 1e-2, 0.98  # sums on a GPU vary in order, which can flip a vote
 
 
@@ -47,8 +47,8 @@ def agree(first: Any, second: Any) -> bool:
 
 
 class Graphed:
-    """`function` takes and gives nests of tensors, whose rows go with the batch's items, item by
-    item. What a replay returns holds only until the next call.
+    """`function` takes nests of tensors with a row for each item of a batch, and gives a nest of
+    tensors. What a replay returns holds only until the next call.
     """
 
     def __init__(self, function: Callable[..., Any]) -> None:
@@ -56,15 +56,13 @@ class Graphed:
         self.last_inputs: Any = None
 
     def __call__(self, *inputs: Any) -> Any:
-        self.last_inputs, count = inputs, len(tree_leaves(inputs)[0])
-        size = min((size for size in self._graphs if size >= count), default=0)
-        if not size:
+        self.last_inputs, given = inputs, tree_leaves(inputs)
+        if (graph := self._graphs.get(len(given[0]))) is None:
             return self._function(*inputs)
-        graph = self._graphs[size]
-        for held, given in zip(tree_leaves(graph.inputs), tree_leaves(inputs), strict=True):
-            held[:count] = given
+        for held, fresh in zip(tree_leaves(graph.inputs), given, strict=True):
+            held.copy_(fresh)
         graph.replay()
-        return tree_map(lambda rows: rows[: len(rows) // size * count], graph.outputs)
+        return graph.outputs
 
     def record(self, example: Any) -> tuple[str, ...]:
         """Returns why the graphs step aside, if they do. `example` needs two different items."""

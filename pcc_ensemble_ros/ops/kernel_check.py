@@ -9,8 +9,10 @@ import torch
 from pcc_ensemble_ros.ops.backend import TRITON_DEVICES, using
 from pcc_ensemble_ros.ops.cluster_votes import cluster_votes
 from pcc_ensemble_ros.ops.farthest import farthest
+from pcc_ensemble_ros.ops.graphs import agree
 from pcc_ensemble_ros.ops.nearest import nearest
 from pcc_ensemble_ros.ops.neighbours import neighbours
+from pcc_ensemble_ros.ops.rasterize import Raster, rasterize
 
 
 def differing_kernels(device: torch.device) -> list[str]:
@@ -23,11 +25,19 @@ def differing_kernels(device: torch.device) -> list[str]:
             points, among[..., 0] / 2, among[..., 1].round(decimals=1), 12
         ),
     }
-    return [
+    differing = [
         name
         for name, search in searches.items()
         if not using("triton")(search)().equal(using("plain")(search)())
     ]
+
+    def draw() -> Raster:
+        colours, labels = (among[0] * 255).byte(), (among[1, :, 0] * 3).short() - 1
+        projections = torch.diag(points.new_tensor([9, 7, 1])).repeat(2, 1, 1)
+        spacings = points.new_tensor([0.5, 1.7])
+        return rasterize(points[0] - 0.1, colours, labels, projections, spacings, (10, 12))
+
+    return differing + ["splat"] * (not agree(using("triton")(draw)(), using("plain")(draw)()))
 
 
 @cache

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from importlib import import_module
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,9 +15,9 @@ from torch import Tensor
 from pcc_ensemble_ros.ops.backend import backend
 
 NEAREST_DEPTH = 0.02
-_WEIGHT_STEPS = 1024
+WEIGHT_STEPS = 1024
 _BLOCK = 256
-_LOW_BITS = 0x7FFFFFFF
+LOW_BITS = 0x7FFFFFFF
 
 
 class Raster(NamedTuple):
@@ -43,11 +44,11 @@ def rasterize(
     `spacings` (B,) are the gaps in pixels. `size` is (height, width).
     """
     radii = spacings.clamp(1, 6)
-    splat = splat_compiled if backend(points) == "cpu" else splat_plain
+    splat = {"cpu": splat_compiled, "triton": _splat_on_gpu, "plain": splat_plain}[backend(points)]
     sums, masks, keys = splat(points, colours, labels, projections.contiguous(), radii, size)
     weight = sums[..., 3]
     share = 1 / weight.clamp_min(1e-6)
-    depth = (_LOW_BITS - (keys & _LOW_BITS)).int().view(torch.float32)
+    depth = (LOW_BITS - (keys & LOW_BITS)).int().view(torch.float32)
     expected = ((radii / spacings.clamp_max(6)) ** 2)[:, None, None]
     return Raster(
         colour=torch.stack(sums.unbind(-1)[:3], 1).mul_(share[:, None] / 255).movedim(1, -1),
@@ -90,10 +91,14 @@ def splat_plain(
         owned = labels[kept, None] == image
         values = torch.cat([colours[kept], torch.ones_like(owned), owned], dim=1)
         sums[image].index_add_(0, pixels, (weights[..., None] * values[:, None, None]).view(-1, 5))
-        key = (weights * _WEIGHT_STEPS).long() << 32 | _LOW_BITS - z.view(torch.int32)
+        key = (weights * WEIGHT_STEPS).long() << 32 | LOW_BITS - z.view(torch.int32)
         keys[image].scatter_reduce_(0, pixels, (key * (weights > 0)).flatten(), "amax")
     sums = sums.view(-1, height, width, 5)
     return sums[..., :4], sums[..., 4], keys.view(-1, height, width)
+
+
+def _splat_on_gpu(*arguments: Any) -> tuple[Tensor, Tensor, Tensor]:
+    return import_module("pcc_ensemble_ros.ops.triton_splat").splat(*arguments)
 
 
 def splat_compiled(
@@ -209,7 +214,7 @@ def _splat(
             left, top = np.floor(u - radius) + one, np.floor(v - radius) + one
             corner, inverted = (
                 (int(top) + margin) * pitch + int(left) + margin,
-                _LOW_BITS - np.int64(np.float32(depth).view(np.int32)),
+                LOW_BITS - np.int64(np.float32(depth).view(np.int32)),
             )
             # Unsigned indices spare numba its check for negative ones.
             at = np.uint64(first + i)
@@ -228,5 +233,5 @@ def _splat(
                     _add_four(sums, 4 * np.int64(pixel), weight, values)
                     if owned:
                         masks[pixel] += weight
-                    key = np.int64(weight * np.float32(_WEIGHT_STEPS)) << 32 | inverted
+                    key = np.int64(weight * np.float32(WEIGHT_STEPS)) << 32 | inverted
                     keys[pixel] = max(keys[pixel], key if weight > 0 else 0)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from numba import njit
 from torch import Tensor
 
@@ -22,18 +23,25 @@ def ray_counts(points: Tensor) -> Tensor:
     return ray_counts_plain(points)
 
 
-def ray_spacing(counts: Tensor) -> Tensor:
-    """The tangent between neighbouring rays, judged by the bin in which a typical point lies."""
-    ordered = counts[counts > 0].sort().values
-    running = ordered.cumsum(0)
-    return ordered[torch.searchsorted(running, running[-1] // 2)].rsqrt() / BINS_PER_TANGENT
+def ray_spacings(counts: Tensor) -> Tensor:
+    """(B,) tangents between neighbouring rays, from B histograms. Each is judged by the bin in
+    which a typical point lies.
+    """
+    bins = counts.flatten(1)
+    if backend(bins) == "cpu":  # a GPU would rather sort the empty bins than wait for their count
+        bins = torch.from_numpy(bins.numpy()[:, bins.numpy().any(0)])
+    ordered = F.pad(bins, (1, 0), value=1).sort().values
+    running = ordered.cumsum(1)
+    typical = ordered.gather(1, torch.searchsorted(running, (running[:, -1:] + 1) // 2))
+    return typical[:, 0].rsqrt() / BINS_PER_TANGENT
 
 
 def ray_counts_plain(points: Tensor) -> Tensor:
     bins = (points[:, :2] / points[:, 2:] + WIDEST_TANGENT) * BINS_PER_TANGENT
     inside = ((bins >= 0) & (bins < _SIDE)).all(1) & (points[:, 2] > NEAREST_DEPTH)
-    columns, rows = bins[inside].long().unbind(1)
-    return torch.bincount(rows * _SIDE + columns, minlength=_SIDE**2).view(_SIDE, _SIDE)
+    columns, rows = (bins.long() * inside[:, None]).unbind(1)
+    counts = rows.new_zeros(_SIDE**2).index_add_(0, columns.add(rows, alpha=_SIDE), inside.long())
+    return counts.view(_SIDE, _SIDE)
 
 
 @njit(cache=True, nogil=True, error_model="numpy")

@@ -13,17 +13,15 @@ from pcc_ensemble_ros.io.cloud import Cloud
 from pcc_ensemble_ros.networks.checkpoint import Checkpoint
 from pcc_ensemble_ros.networks.registry import CROPPERS
 from pcc_ensemble_ros.ops.label_points import UNLABELLED
-from pcc_ensemble_ros.ops.ray_density import ray_counts, ray_spacing
+from pcc_ensemble_ros.ops.ray_density import ray_counts, ray_spacings
 from pcc_ensemble_ros.ops.transfer import upload
+from pcc_ensemble_ros.perception.crop_measures import measure_crops
 from pcc_ensemble_ros.perception.learned_cropper import LearnedCropper
 from pcc_ensemble_ros.perception.viewpoint import AS_GIVEN, Viewpoint, find_viewpoint
 from pcc_ensemble_ros.resources import find_weights
 from pcc_ensemble_ros.settings import CropSettings
 
-_FEWEST_POINTS = 25
 _MOST_LABELS = 100
-_WIDEST_GAP = 0.008  # metres between points: three of them across a cherry tomato
-_LARGEST_SIZE = 0.9  # metres; beyond it a cherry tomato is under a cell of the view
 
 
 class Crops(NamedTuple):
@@ -32,6 +30,8 @@ class Crops(NamedTuple):
     colours: Tensor
     labels: Tensor  # (N,) int16 index into `usable`, or UNLABELLED
     usable: list[Tensor]  # the indices of each crop's points, from left to right
+    clouds: list[Tensor]  # (n, 3) those points
+    spacings: Tensor  # their `ray_spacings`
     poor: list[Tensor]
     flaws: list[str]  # of each poor one
 
@@ -47,7 +47,7 @@ class Cropper:
             )
         self._settings, self._device, self._needs_camera = settings, device, members.needs_camera
         # Shapes other than trusses may be of any size.
-        self._flaw = _flaw if members.voters else lambda crop: ""
+        self._judges = bool(members.voters)
         self._learned = None
         if settings.method == "learned":
             path = find_weights(settings.weights)
@@ -98,26 +98,27 @@ class Cropper:
         optical = viewpoint.to_optical(points)
         labels = self._label(points, optical, colours, *given)
         labelled = (labels != UNLABELLED).nonzero()[:, 0]
-        found = labels[labelled]
-        crops = labelled[found.argsort(stable=True)].split(torch.bincount(found).tolist() or [0])
-        judged = [(crop, self._flaw(optical[crop])) for crop in crops if len(crop)]
-        usable = [crop for crop, flaw in judged if not flaw]
-        usable.sort(key=lambda crop: float(optical[crop, 0].mean()))
-        labels[labelled] = UNLABELLED
-        for index, crop in enumerate(usable):
-            labels[crop] = index
-        poor, flaws = [crop for crop, flaw in judged if flaw], [flaw for _, flaw in judged if flaw]
-        return Crops(viewpoint, optical, colours, labels, usable, poor, flaws)
+        if not len(labelled):
+            return Crops(viewpoint, optical, colours, labels, [], [], optical[:0, 0], [], [])
+        found, order = labels[labelled].sort(stable=True)
+        sizes, labelled = found.unique_consecutive(return_counts=True)[1].tolist(), labelled[order]
+        crops, clouds = labelled.split(sizes), optical.index_select(0, labelled).split(sizes)
 
-
-def _flaw(crop: Tensor) -> str:
-    counts = ray_counts(crop)
-    if (count := int(counts.sum())) < _FEWEST_POINTS:
-        return f"too few points: {count} in view, and {_FEWEST_POINTS} are needed"
-    if (
-        size := float(torch.maximum(*(axis.max() - axis.min() for axis in crop.T[:2])))
-    ) > _LARGEST_SIZE:
-        return f"too large for one truss: {size:.2f} m across, and {_LARGEST_SIZE} m is the limit"
-    if (gap := float(ray_spacing(counts) * crop[:, 2].mean())) > _WIDEST_GAP:
-        return f"too sparse: points lie {gap:.3f} m apart, and {_WIDEST_GAP} m is the limit"
-    return ""
+        counts = torch.stack([ray_counts(cloud) for cloud in clouds])
+        spacings = ray_spacings(counts)
+        measures = measure_crops(clouds, counts, spacings)
+        flaws = [measure.flaw() if self._judges else "" for measure in measures]
+        usable = sorted((i for i, f in enumerate(flaws) if not f), key=lambda i: measures[i].x)
+        for index, crop in enumerate(crops):
+            labels.index_fill_(0, crop, UNLABELLED if flaws[index] else usable.index(index))
+        return Crops(
+            viewpoint,
+            optical,
+            colours,
+            labels,
+            usable=[crops[index] for index in usable],
+            clouds=[clouds[index] for index in usable],
+            spacings=spacings[usable],
+            poor=[crop for crop, flaw in zip(crops, flaws, strict=True) if flaw],
+            flaws=[flaw for flaw in flaws if flaw],
+        )

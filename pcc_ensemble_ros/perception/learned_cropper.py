@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -16,7 +17,7 @@ from pcc_ensemble_ros.ops.ray_density import (
     BINS_PER_TANGENT,
     WIDEST_TANGENT,
     ray_counts,
-    ray_spacing,
+    ray_spacings,
 )
 
 _NODE_SIZE = 0.014  # metres; pixels are grouped in voxels of this size, or larger if need be
@@ -33,19 +34,17 @@ def draw_scene(
 ) -> tuple[Raster, Tensor]:
     """Redraw a cloud at the segmenter's focal length. Returns the image and its projection."""
     counts = ray_counts(points)
-    spacing = ray_spacing(counts)
+    spacings = ray_spacings(counts[None])
     # A few stray rays must not stretch the image.
-    filled = (counts >= 0.1 / (spacing * BINS_PER_TANGENT) ** 2).nonzero()
-    first, last = filled.amin(0), filled.amax(0) + 1
-    height, width = ((last - first) * int(FOCAL / BINS_PER_TANGENT)).tolist()
-    cy, cx = ((WIDEST_TANGENT - first / BINS_PER_TANGENT) * FOCAL - 0.5).tolist()
+    filled = (counts >= 0.1 / (spacings * BINS_PER_TANGENT) ** 2).nonzero()
+    first, last = np.array(torch.stack(filled.aminmax(dim=0)).tolist())
+    height, width = ((last + 1 - first) * int(FOCAL / BINS_PER_TANGENT)).tolist()
+    cy, cx = (WIDEST_TANGENT - first / BINS_PER_TANGENT) * FOCAL - 0.5
     projection = points.new_tensor([[FOCAL, 0, cx], [0, FOCAL, cy], [0, 0, 1]])
     labels = torch.full_like(points[:, 0], UNLABELLED, dtype=torch.int16)
     labels = labels if mask is None else mask.short() - 1
-    spacings = spacing[None] * FOCAL
-    return rasterize(
-        points, colours, labels, projection[None], spacings, (height, width)
-    ), projection
+    raster = rasterize(points, colours, labels, projection[None], spacings * FOCAL, (height, width))
+    return raster, projection
 
 
 def _voxels(points: Tensor) -> tuple[Tensor, Tensor]:

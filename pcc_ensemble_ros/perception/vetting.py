@@ -8,6 +8,7 @@ from torch import Tensor
 from pcc_ensemble_ros.ensemble.agreement import FRUIT_SLOTS, STEM_SLOTS, Agreement
 from pcc_ensemble_ros.networks.interface import ACCEPTED, Fruits, Stem
 from pcc_ensemble_ros.networks.trussnet import CELL
+from pcc_ensemble_ros.ops.backend import backend
 from pcc_ensemble_ros.perception.normalise import Normalisation
 from pcc_ensemble_ros.perception.sight import Sight
 
@@ -44,10 +45,13 @@ def _joined(stem: Stem) -> Tensor:
 
 def _claimed_elsewhere(fruits: Fruits, accepted: Tensor, normalisation: Normalisation) -> Tensor:
     """Neighbouring crops see the same fruit; it goes to the one with the best claim."""
-    centres = normalisation.to_metres(fruits.centres)[accepted]
-    radii = (fruits.radii * normalisation.scale[:, None])[accepted]
-    claims = (fruits.belonging * fruits.confidence)[accepted].argsort(stable=True).argsort()
+    # A CUDA graph cannot hold a count that varies, so there the empty slots are compared too.
+    rivals = accepted.flatten() if backend(accepted) == "cpu" else slice(None)
+    centres = normalisation.to_metres(fruits.centres).flatten(0, 1)[rivals]
+    radii = (fruits.radii * normalisation.scale[:, None]).flatten()[rivals]
+    strengths = torch.where(accepted, fruits.belonging * fruits.confidence, -1)
+    claims = strengths.flatten()[rivals].argsort(stable=True).argsort()
     same = (centres[:, None] - centres).norm(dim=-1) < 0.6 * (radii[:, None] + radii)
-    lost = torch.zeros_like(accepted)
-    lost[accepted] = (same & (claims > claims[:, None])).any(1)
-    return lost
+    lost = accepted.new_zeros(accepted.numel())
+    lost[rivals] = (same & (claims > claims[:, None])).any(1)
+    return lost.view_as(accepted)
