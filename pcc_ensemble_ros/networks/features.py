@@ -29,5 +29,5 @@ def image_features(
         slopes.append(2 * rise / (rise.abs() + after + before + 1e-6) * (after * before).sign())
     gain = 4 * raster.depth.sign()
     colour = [(channel - 0.4).mul_(gain) for channel in raster.colour.unbind(-1)]
-    planes = torch.stack([*colour, 1 - raster.coverage, *slopes, *extra], dim=1)
-    return planes.to(dtype, memory_format=torch.channels_last)
+    planes = torch.stack([*colour, 1 - raster.coverage, *slopes, *extra], dim=-1)
+    return planes.to(dtype).permute(0, 3, 1, 2)

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 import torch
 from numba import njit
 from torch import Tensor
 
 from pcc_ensemble_ros.ops.backend import backend
+from pcc_ensemble_ros.ops.rasterize import BLOCK, NEAREST_DEPTH, project_block
 
 UNLABELLED = -1
 
@@ -21,8 +24,8 @@ def label_points(
     """
     if backend(points) != "cpu":
         return label_points_plain(points, projection, labels, depth, tolerance)
-    arrays = (t.contiguous().numpy() for t in (points, projection, labels, depth))
-    return torch.from_numpy(_label(*arrays, tolerance))
+    flat, *images = (t.contiguous().numpy() for t in (points.flatten(), labels, depth))
+    return torch.from_numpy(_label(flat, tuple(projection.numpy().flat), *images, tolerance))
 
 
 def label_points_plain(
@@ -32,28 +35,29 @@ def label_points_plain(
     u, v = x / z + 0.5, y / z + 0.5
     inside = (u >= 0) & (u < labels.shape[1]) & (v >= 0) & (v < labels.shape[0])
     rows, columns = torch.where(inside, v, 0).long(), torch.where(inside, u, 0).long()
-    near = (z - depth[rows, columns]).abs() < tolerance
+    near = ((z - depth[rows, columns]).abs() < tolerance) & (z > NEAREST_DEPTH)
     return torch.where(inside & near, labels[rows, columns], UNLABELLED)
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def _label(
-    points: np.ndarray,
-    projection: np.ndarray,
+    flat: np.ndarray,
+    projection: tuple[Any, ...],
     labels: np.ndarray,
     depth: np.ndarray,
     tolerance: float,
 ) -> np.ndarray:
-    found = np.full(len(points), UNLABELLED, np.int16)
-    (ux, uy, uz), (vx, vy, vz), (zx, zy, zz) = projection
-    half = np.float32(0.5)
-    for i in range(len(points)):
-        x, y, z = points[i, 0], points[i, 1], points[i, 2]
-        range_ = x * zx + y * zy + z * zz
-        u = (x * ux + y * uy + z * uz) / range_ + half
-        v = (x * vx + y * vy + z * vz) / range_ + half
-        if 0 <= u < labels.shape[1] and 0 <= v < labels.shape[0]:
-            row, column = np.uint32(v), np.uint32(u)
-            if labels[row, column] != UNLABELLED and abs(range_ - depth[row, column]) < tolerance:
-                found[i] = labels[row, column]
+    found, half = np.full(len(flat) // 3, UNLABELLED, np.int16), np.float32(0.5)
+    # A little short of the far edges, which rounding would otherwise reach.
+    bounds = -half, np.float32(labels.shape[1] - 0.501), np.float32(labels.shape[0] - 0.501)
+    projected = np.empty((3, BLOCK), np.float32)
+    for first in range(0, len(found), BLOCK):
+        project_block(flat[3 * first : 3 * (first + BLOCK)], projection, bounds, projected)
+        for i in range(min(BLOCK, len(found) - first)):
+            if projected[2, i] == 0:
+                continue
+            row, column = np.uint32(projected[1, i] + half), np.uint32(projected[0, i] + half)
+            label = labels[row, column]
+            if label != UNLABELLED and abs(projected[2, i] - depth[row, column]) < tolerance:
+                found[first + i] = label
     return found

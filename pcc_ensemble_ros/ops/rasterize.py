@@ -16,7 +16,7 @@ from pcc_ensemble_ros.ops.backend import backend
 
 NEAREST_DEPTH = 0.02
 WEIGHT_STEPS = 1024
-_BLOCK = 256
+BLOCK = 256
 LOW_BITS = 0x7FFFFFFF
 
 
@@ -158,7 +158,7 @@ def _add_four(context: Any, target: Any, start: Any, weight: Any, values: Any) -
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def _project(
+def project_block(
     flat: np.ndarray, projection: tuple[Any, ...], bounds: tuple[Any, ...], out: np.ndarray
 ) -> int:
     """Fills u, v and depth, which is 0 out of bounds. It has no branches, so that it vectorises."""
@@ -203,11 +203,13 @@ def _splat(
     pitch = size[1] + 2 * margin
     slope = one / radius
     bounds = -radius, np.float32(size[1]) + radius, np.float32(size[0]) + radius
-    projected = np.empty((3, _BLOCK), np.float32)
-    for first in range(0, len(labels), _BLOCK):
-        if not _project(points[3 * first : 3 * (first + _BLOCK)], projection, bounds, projected):
+    projected = np.empty((3, BLOCK), np.float32)
+    for first in range(0, len(labels), BLOCK):
+        if not project_block(
+            points[3 * first : 3 * (first + BLOCK)], projection, bounds, projected
+        ):
             continue
-        for i in range(min(_BLOCK, len(labels) - first)):
+        for i in range(min(BLOCK, len(labels) - first)):
             u, v, depth = projected[0, i], projected[1, i], projected[2, i]
             if depth == 0:
                 continue

@@ -14,12 +14,13 @@ from pcc_ensemble_ros.ops.rasterize import NEAREST_DEPTH
 WIDEST_TANGENT = 2
 BINS_PER_TANGENT = 32
 _SIDE = 2 * WIDEST_TANGENT * BINS_PER_TANGENT
+_BLOCK = 256
 
 
 def ray_counts(points: Tensor) -> Tensor:
     """A square histogram of (N, 3) points over y / z (rows) and x / z."""
     if backend(points) == "cpu":
-        return torch.from_numpy(_count(points.contiguous().numpy()))
+        return torch.from_numpy(_count(points.contiguous().view(-1).numpy()))
     return ray_counts_plain(points)
 
 
@@ -45,12 +46,23 @@ def ray_counts_plain(points: Tensor) -> Tensor:
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def _count(points: np.ndarray) -> np.ndarray:
-    counts = np.zeros((_SIDE, _SIDE), np.int64)
-    edge, bins = np.float32(WIDEST_TANGENT), np.float32(BINS_PER_TANGENT)
-    for i in range(len(points)):
-        column = (points[i, 0] / points[i, 2] + edge) * bins
-        row = (points[i, 1] / points[i, 2] + edge) * bins
-        if 0 <= column < _SIDE and 0 <= row < _SIDE and points[i, 2] > NEAREST_DEPTH:
-            counts[np.uint32(row), np.uint32(column)] += 1
-    return counts
+def _bin(flat: np.ndarray, out: np.ndarray) -> None:
+    """Out of view is one bin past the last. It has no branches, so that it vectorises."""
+    edge, bins, side = np.float32(WIDEST_TANGENT), np.float32(BINS_PER_TANGENT), np.float32(_SIDE)
+    for i in range(len(flat) // 3):
+        x, y, z = flat[np.uint64(3 * i)], flat[np.uint64(3 * i + 1)], flat[np.uint64(3 * i + 2)]
+        column, row = (x / z + edge) * bins, (y / z + edge) * bins
+        seen = (column >= 0) & (column < side) & (row >= 0) & (row < side)
+        seen &= z > np.float32(NEAREST_DEPTH)
+        out[i] = np.int32(np.floor(row) * side + np.floor(column) if seen else side * side)
+
+
+@njit(cache=True, nogil=True)
+def _count(flat: np.ndarray) -> np.ndarray:
+    counts, bins = np.zeros(_SIDE**2 + 1, np.int64), np.empty(_BLOCK, np.uint32)
+    for first in range(0, len(flat), 3 * _BLOCK):
+        block = flat[first : first + 3 * _BLOCK]
+        _bin(block, bins)
+        for i in range(len(block) // 3):
+            counts[bins[i]] += 1
+    return counts[:-1].reshape(_SIDE, _SIDE)

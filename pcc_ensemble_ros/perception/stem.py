@@ -28,11 +28,12 @@ class StemNodes(NamedTuple):
 def axes_along(x: np.ndarray, towards_z: np.ndarray) -> np.ndarray:
     """A rotation whose first column is `x` and whose third leans towards `towards_z`."""
     x = x / np.linalg.norm(x)
-    y = np.cross(towards_z, x)
+    crossed = np.array([[0, -x[2], x[1]], [x[2], 0, -x[0]], [-x[1], x[0], 0]])  # np.cross is slow
+    y = towards_z @ crossed
     if np.linalg.norm(y) < 1e-6:
-        y = np.cross(np.eye(3)[np.abs(x).argmin()], x)
+        y = crossed[np.abs(x).argmin()].copy()
     y /= np.linalg.norm(y)
-    return np.column_stack([x, y, np.cross(x, y)])
+    return np.array([x, y, crossed @ y]).T
 
 
 def pose_of(position: np.ndarray, axes: np.ndarray) -> Pose:
