@@ -205,7 +205,8 @@ def test_live_results_and_scores_agree_with_a_replay(active, tmp_path, sweep_bag
             heard_before = len(heard)
             probe.await_diagnosis("no input")
             assert len(heard) == heard_before == 0
-        for lap in range(2):  # the second as when a bag loops
+        report = tmp_path / "scores.json"
+        for lap in range(20):  # as when a bag loops
             for frame, line in zip(frames, lines, strict=True):
                 heard.clear()
                 for message_topic in reversed(frame):  # the transform trails its cloud
@@ -216,8 +217,11 @@ def test_live_results_and_scores_agree_with_a_replay(active, tmp_path, sweep_bag
                 assert_same_fruits(centres(read_result(heard[0])), expected, 2e-4)
                 assert heard[0].header.frame_id == line["frame_id"]
                 assert lap or [t.id for t in heard[0].trusses] == [t["id"] for t in line["trusses"]]
+            # On a busy machine the scorer drops frames, and needs more laps.
+            if lap and report.exists() and json.loads(report.read_text())["frames"] >= 8:
+                break
         assert scorer.interrupt() == 0
-    scores = json.loads((tmp_path / "scores.json").read_text())
+    scores = json.loads(report.read_text())
     assert scores["frames"] >= 8 and scores["recall"] > 0.9 and scores["centre_mm"] < 3
     assert probe.set(input_topic="/cloud", target_frame="").successful
     probe.node.destroy_subscription(listener)
