@@ -23,6 +23,7 @@ from pcc_ensemble_ros.networks.checkpoint import Checkpoint
 from pcc_ensemble_ros.pipeline import Pipeline
 from pcc_ensemble_ros.settings import CropSettings, Settings
 
+from helpers import ROOT
 from tiny_networks import TINY_SIZES, ellipsoid_pairs, write_pairs
 
 CPU = torch.device("cpu")
@@ -181,8 +182,9 @@ def test_one_command_trains_an_ensemble_that_scores_and_completes(tmp_path, caps
         Pipeline(Settings(str(ensemble)))
 
 
-def test_a_failed_job_is_reported_with_its_cause(pairs, capsys):
+def test_a_failed_job_is_reported_with_its_cause(pairs, capsys, monkeypatch):
     pytest.importorskip("submitit")
+    monkeypatch.chdir(ROOT)  # where the checkout could hide the installed package from the job
     words = "ensemble", preset(pairs), "--members", 1, "--learning-rate", 1e30
     assert command(*words, "--data", pairs, "--output", pairs / "out") == 1
     assert "pcn_0: the loss is not finite" in capsys.readouterr().err

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import shlex
 import subprocess
+import sys
 import time
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -64,6 +66,17 @@ class _Job:
         return needed("submitit").helpers.DelayedSubmission(self)
 
 
+def _python() -> str:
+    """Starts a job with this process's import path. submitit's `python -m` would put the working
+    folder first, where a checkout hides the installed package.
+    """
+    start = (
+        f"import sys; sys.path[:] = {sys.path!r}; del sys.argv[1:-1]; "
+        "from submitit.core.submission import submitit_main; submitit_main()"
+    )
+    return shlex.join([sys.executable, "-uc", start])
+
+
 def _outcome(job: Any, run: Path) -> str:
     """Of a job that has ended."""
     if (run / FINISHED).exists():
@@ -103,7 +116,7 @@ def _here(runs: Mapping[Path, Recipe], data: Path, logs: Path, cluster: Cluster)
     gpus = torch.cuda.device_count() if choose_device(cluster.device).type == "cuda" else 0
     cores = torch.get_num_threads()  # which heeds OMP_NUM_THREADS
     slots = min(cluster.jobs or gpus or cores, len(runs))
-    executor = needed("submitit").LocalExecutor(logs)
+    executor = needed("submitit").LocalExecutor(logs, python=_python())
     executor.update_parameters(timeout_min=_LOCAL_MINUTES, gpus_per_node=gpus)
     waiting, started, bar = list(runs), list[Any](), tqdm(desc="members", total=len(runs))
 
@@ -129,7 +142,7 @@ def _on_slurm(runs: Mapping[Path, Recipe], data: Path, logs: Path, cluster: Clus
     submitit, gpus = needed("submitit"), 0 if cluster.device == "cpu" else cluster.gpus
     optional = {"partition": cluster.partition, "gpus_per_node": gpus}
     try:
-        executor = submitit.SlurmExecutor(logs, max_num_timeout=_REQUEUES)
+        executor = submitit.SlurmExecutor(logs, max_num_timeout=_REQUEUES, python=_python())
         executor.update_parameters(
             job_name="pcc-ensemble",
             time=cluster.minutes,
