@@ -9,6 +9,7 @@ from pcc_ensemble_ros.evaluation.truth import label_simulated, read_labelled_fol
 from pcc_ensemble_ros.networks.checkpoint import Checkpoint
 from pcc_ensemble_ros.networks.registry import PUBLISHED
 from pcc_ensemble_ros.ops.chamfer import chamfer, gaps
+from pcc_ensemble_ros.ops.ellipsoids import spread_points
 from pcc_ensemble_ros.pipeline import Pipeline
 from pcc_ensemble_ros.resources import find_weights
 from pcc_ensemble_ros.settings import Settings
@@ -93,6 +94,14 @@ def test_every_prefix_of_a_resample_follows_the_weights():
         assert (drawn[:count].bincount() / count).tolist() == pytest.approx(
             [0.25, 0, 0.75], abs=0.03
         )
+
+
+def test_a_resample_of_a_golden_spiral_lies_all_around_it():
+    ball = torch.zeros(1, 1, 3), torch.eye(3)[None, None], torch.ones(1, 1)
+    spiral = spread_points(*ball, 1, torch.zeros(1), 4096)[0]
+    weights = (torch.arange(4096) < torch.arange(3800, 4097)[:, None]).float()
+    drawn = resample(spiral.expand(len(weights), -1, -1), weights, 512)
+    assert drawn[..., :2].mean(1).norm(dim=-1).max() < 0.15
 
 
 @pytest.mark.parametrize("ensemble", [*PUBLISHED, "homogeneous", "heterogeneous"])

@@ -54,7 +54,9 @@ class Pool(NamedTuple):
 def resample(points: Tensor, weights: Tensor, count: int) -> Tensor:
     """(B, count, 3) drawn in proportion to (B, T) weights, repeats allowed. Any prefix is fair."""
     running = (weights + 1e-12).double().cumsum(1)
-    marks = (torch.arange(count, device=points.device, dtype=torch.float64) * _GOLDEN + 0.5) % 1
+    steps = torch.arange(1, count + 1, device=points.device, dtype=torch.float64)
+    # Bare golden steps would beat with trussnet's golden spirals, and take one side of each fruit.
+    marks = (steps * _GOLDEN + (-_clocks(count, points.device)).exp() / steps) % 1
     return take(points, torch.searchsorted(running, marks * running[:, -1:]))
 
 
