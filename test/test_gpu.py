@@ -1,6 +1,7 @@
 """The GPU against the CPU. `scripts/gpu test` runs these."""
 
 import os
+from dataclasses import replace
 
 import pytest
 import torch
@@ -36,10 +37,11 @@ def test_the_pipeline_agrees_with_the_cpu_and_no_fast_path_steps_aside(
     pipeline = Pipeline(Settings(ensemble, criterion, 2048, DEVICE, precision))
     pipeline.warm_up()
     truth = label_simulated("", frame)
-    results = (
-        pipeline(truth.cloud),
-        Pipeline(Settings(ensemble, criterion, 2048, "cpu", "float32"))(truth.cloud),
-    )
+    cloud = truth.cloud
+    if ensemble != "default":  # a point more or less in a crop moves a point network's windows
+        cloud = replace(cloud, labels=frame.truss_labels()[frame.depth > 0] + 1)
+    reference = Pipeline(Settings(ensemble, criterion, 2048, "cpu", "float32"))
+    results = pipeline(cloud), reference(cloud)
     found, expected = (score([(truth, result)]).summary()["surface_mm"] for result in results)
     assert_same_fruits(*map(centres, results))
     assert found == pytest.approx(expected, rel=0.05) and not pipeline.notes
