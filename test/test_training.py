@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import torch
 from pcc_ensemble_ros.training.__main__ import main
+from pcc_ensemble_ros.training.muon import Muon
 from pcc_ensemble_ros.training.recipe import Recipe, Schedule
 from pcc_ensemble_ros.training.run_folder import State
 from pcc_ensemble_ros.training.trainer import TASKS, train
@@ -119,3 +120,17 @@ def test_calibration_lands_near_the_shipped_scale(capsys, pipeline):
 def test_every_preset_is_a_valid_recipe():
     recipes = [load(Recipe, path) for path in (CONFIG / "training").glob("*.yaml")]
     assert {recipe.network for recipe in recipes} == set(NETWORKS)
+
+
+@pytest.mark.parametrize("shape", [(24, 40), (40, 24)])
+def test_muon_takes_the_steps_of_torchs_own(shape):
+    torch.manual_seed(0)
+    start = torch.randn(shape)
+    ours, theirs = (torch.nn.Parameter(start.clone()) for _ in range(2))
+    reference = torch.optim.Muon([theirs], 0.1, 0.2, adjust_lr_fn="match_rms_adamw")
+    optimiser = Muon([ours], 0.1, 0.2)
+    for gradient in torch.randn(4, *shape):
+        ours.grad = theirs.grad = gradient
+        optimiser.step()
+        reference.step()
+    assert (ours - theirs).norm() < 0.03 * (theirs - start).norm()

@@ -5,8 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from torch import nn
-from torch.optim import Adam, AdamW, Muon, Optimizer
+from torch.optim import Adam, AdamW, Optimizer
 
+from .muon import Muon
 from .recipe import Recipe
 
 
@@ -30,6 +31,6 @@ def make_optimisers(
     taken = set(hidden)
     rest = [weight for weight in matrices if weight not in taken] + vectors
     return [
-        *([Muon(hidden, rate, decay, adjust_lr_fn="match_rms_adamw")] if hidden else []),
+        *([Muon(hidden, rate, decay)] if hidden else []),
         AdamW(rest, rate, (0.9, 0.99), recipe.epsilon, weight_decay=0, fused=True),
     ]
