@@ -35,7 +35,8 @@ class Conv(nn.Module):
         fan_in = kernel * kernel * inputs
         self.weight = nn.Parameter(torch.randn(outputs, fan_in) * gain / fan_in**0.5)
         self.bias = nn.Parameter(torch.zeros(outputs))
-        self.relu, self._packed = relu, dict[int, "Tensor | None"]()
+        self.relu, self._packed_for = relu, torch.Size()
+        self._packed: Tensor | None = None
 
     def _kernel(self) -> Tensor:
         return self.weight.view(-1, self.kernel, self.kernel, self.inputs).permute(0, 3, 1, 2)
@@ -43,9 +44,10 @@ class Conv(nn.Module):
     def forward(self, x: Tensor, skip: Tensor | None = None) -> Tensor:
         groups, packed = x.shape[1] // self.inputs, None
         if torch.is_inference_mode_enabled() and backend(x) == "cpu":
-            if groups not in self._packed:
-                self._packed[groups] = packed_kernel(self._kernel(), self.stride, groups)
-            packed = self._packed[groups]
+            if x.shape != self._packed_for:
+                self._packed = packed_kernel(self._kernel(), self.stride, x.shape)
+                self._packed_for = x.shape
+            packed = self._packed
         kernel = self._kernel() if packed is None else packed
         return convolve(x, kernel, self.bias, self.stride, groups, self.relu, skip)
 

@@ -9,14 +9,16 @@ from torch import Tensor
 from pcc_ensemble_ros.ops.linear import suits_onednn
 
 
-def packed_kernel(kernel: Tensor, stride: int, groups: int) -> Tensor | None:
-    """In the layout that oneDNN would otherwise make on every call; None where it is not used."""
+def packed_kernel(kernel: Tensor, stride: int, shape: torch.Size) -> Tensor | None:
+    """In the layout that oneDNN would otherwise make on every call; None where it is not used.
+
+    That depends on the input's `shape`, and one packed for another can be thirty times as slow.
+    """
     if kernel.requires_grad or not suits_onednn(kernel):
         return None
-    padding = (kernel.shape[-1] - 1) // 2
-    usual = [1, kernel.shape[1] * groups, 32, 32]
+    padding, groups = (kernel.shape[-1] - 1) // 2, shape[1] // kernel.shape[1]
     return torch.ops.mkldnn._reorder_convolution_weight(
-        kernel, [padding] * 2, [stride] * 2, [1, 1], groups, usual
+        kernel, [padding] * 2, [stride] * 2, [1, 1], groups, shape
     )
 
 
