@@ -102,13 +102,13 @@ def _argmax(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
     for b in range(len(groups)):
         for g in range(groups.shape[1]):
             best[:] = -np.inf
-            index[:] = groups[b, g, 0]
+            index[:] = 0
             for k in range(groups.shape[2]):
                 row = np.uint32(groups[b, g, k])
                 for c in range(width):
-                    value, before, held = _as_float(values[b, row, c]), best[c], index[c]
-                    index[c] = np.int32(row) if value > before else held
+                    value, before = _as_float(values[b, row, c]), best[c]
+                    index[c] = max(index[c], np.int32(k) if value > before else np.int32(0))
                     best[c] = value if value > before else before
             for c in range(width):
-                winners[b, g, c] = index[c]
+                winners[b, g, c] = groups[b, g, np.uint32(index[c])]
     return winners

@@ -59,17 +59,17 @@ def _nearest(columns: np.ndarray, among: np.ndarray) -> np.ndarray:
         for start in range(0, columns.shape[2], _TILE):
             tile = slice(start, start + _TILE)
             xs, ys, zs = columns[b, 0][tile], columns[b, 1][tile], columns[b, 2][tile]
-            best, index = np.full(len(xs), np.inf, np.float32), found[b][tile]
+            best, index = np.full(len(xs), np.inf, np.float32).view(np.uint32), found[b][tile]
             # The queries fill the vector lanes, and meet two of the others on each pass.
             for j in range(0, last + 1, 2):
                 first, second = np.int32(j), np.int32(min(j + 1, last))
                 ax, ay, az = among[b, first, 0], among[b, first, 1], among[b, first, 2]
                 bx, by, bz = among[b, second, 0], among[b, second, 1], among[b, second, 2]
                 for i in range(len(xs)):
-                    one = squared(xs[i] - ax, ys[i] - ay, zs[i] - az)
-                    two = squared(xs[i] - bx, ys[i] - by, zs[i] - bz)
-                    gap, which = (two, second) if two < one else (one, first)
-                    before, held = best[i], index[i]
-                    index[i] = which if gap < before else held
-                    best[i] = gap if gap < before else before
+                    one = np.float32(squared(xs[i] - ax, ys[i] - ay, zs[i] - az)).view(np.uint32)
+                    two = np.float32(squared(xs[i] - bx, ys[i] - by, zs[i] - bz)).view(np.uint32)
+                    gap, which, before = min(one, two), second if two < one else first, best[i]
+                    # Indices only grow, so a maximum spares the masked store that AVX2 is slow at.
+                    index[i] = max(index[i], which if gap < before else np.int32(0))
+                    best[i] = min(gap, before)
     return found
