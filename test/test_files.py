@@ -69,11 +69,12 @@ def test_every_spelling_gives_the_same_cloud(tmp_path, name):
 
 
 @pytest.mark.parametrize("name", FILES)
-@pytest.mark.parametrize("lost", [24, 150, 10**6])
-def test_a_cut_file_is_refused(tmp_path, name, lost):
-    (tmp_path / name).write_bytes(FILES[name][:-lost])
-    with pytest.raises(InputError, match=r"cut off|empty"):
-        read_cloud(tmp_path / name)
+@pytest.mark.filterwarnings("ignore")
+def test_a_file_cut_anywhere_before_its_last_number_is_refused(tmp_path, name):
+    for kept in range(len(FILES[name]) - 23):
+        (tmp_path / name).write_bytes(FILES[name][:kept])
+        with pytest.raises(InputError, match=r"cut off|empty"):
+            read_cloud(tmp_path / name)
 
 
 @pytest.mark.parametrize("white", [1, 255])

@@ -50,6 +50,8 @@ def _read_ply(path: Path) -> Cloud:
     data = vertices["data"]
     columns = {name: np.ravel(data[name]) for name in vertices["properties"]}
     _expect(min(map(len, columns.values())), vertices["length"])
+    if any(column.dtype == object for column in columns.values()):
+        raise InputError("it is damaged or cut off: its rows differ in length")
     return cloud_from_columns(columns)
 
 
