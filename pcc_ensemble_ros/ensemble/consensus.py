@@ -16,7 +16,7 @@ from pcc_ensemble_ros.ops.neighbours import neighbours
 MEASURED = 1024
 _COMPARED = 384  # points of each member
 _TRUSTED, _DISTRUSTED = 1.35, 1.7  # a member's misfit, over the least
-_PREFERENCE = 10  # the power of a member's training Chamfer distance
+_PREFERENCE = 3  # the power of a member's training Chamfer distance
 _CANDIDATES, _AVERAGED = 1.5, 8  # for each point kept
 _RELAXATIONS, _OVERSHOOT = 4, 1.4  # going past the middle settles in fewer rounds
 _MOVED = 0.85  # of the way; all of it pulls the guesses at hidden stems back into the crowd
