@@ -37,6 +37,6 @@ def run(arguments: Namespace) -> None:
         else f"{torch.get_num_threads()} CPU threads"
     )
     print(f"{name}, {choose_dtype(settings.precision, device)}, torch {torch.__version__}")
-    for title in arguments.parts:
+    for title in filter(arguments.parts.__contains__, _PARTS):
         table = markdown(list(_PARTS[title](settings, effort)))
         print(f"\n## {title}\n\n{_PARTS[title].__doc__ or ''}\n\n{table}", flush=True)
