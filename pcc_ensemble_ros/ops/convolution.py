@@ -1,4 +1,4 @@
-"""A convolution with its skip and ReLU. For inference on a CPU, its kernel is packed once."""
+"""A convolution with its skip and ReLU. For inference on a CPU, its kernel is packed ahead."""
 
 from __future__ import annotations
 
