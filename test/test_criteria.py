@@ -115,6 +115,7 @@ def test_each_shipped_ensemble_completes_the_hidden_side(frame, result, ensemble
 
 
 def test_trussnets_and_point_networks_mix_and_untrained_weights_do_no_harm(tmp_path, frame):
+    torch.manual_seed(0)
     trained = Checkpoint.load(find_weights("topnet"))
     untrained = PUBLISHED["topnet"](**trained.description.sizes).state_dict()
     Checkpoint(trained.description, untrained).save(tmp_path / "rubbish.safetensors")

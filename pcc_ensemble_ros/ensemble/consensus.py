@@ -34,6 +34,7 @@ def trust(pool: Pool, measured: Tensor) -> Tensor:
     misfit = (
         gaps(measured.repeat_interleave(count, 0), stacked.flatten(0, 1)).mean(1).view(-1, count)
     )
+    holes = torch.ones_like(misfit)
     if count > 1:
         apart = [
             gaps(stacked.flatten(1, 2), other).view(len(other), count, -1).mean(2)
@@ -43,8 +44,12 @@ def trust(pool: Pool, measured: Tensor) -> Tensor:
         table = torch.stack(apart, -1).masked_fill(own, torch.nan)
         misfit = misfit + table.nanmedian(-1).values
         if count > 2:  # of two, the one that misses the other's points may well be the sound one
-            misfit = misfit + table.nanmedian(-2).values
+            holes = table.nanmedian(-2).values + 1e-9
+            misfit = misfit + holes
     ratio = (misfit + 1e-9) / (misfit.amin(1, keepdim=True) + 1e-9)
+    # Clumps on the surface, as an untrained network gives, show only by the area of their holes.
+    ratio = ratio.maximum((holes / holes.median(1, keepdim=True).values).square())
+    ratio = ratio / ratio.amin(1, keepdim=True)
     return ((_DISTRUSTED - ratio) / (_DISTRUSTED - _TRUSTED)).nan_to_num(0).clamp(0, 1)
 
 
