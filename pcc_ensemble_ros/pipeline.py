@@ -12,30 +12,30 @@ from torch import Tensor
 from torch.utils._pytree import tree_map
 
 from pcc_ensemble_ros.cores import FreeCores
-from pcc_ensemble_ros.ensemble.agreement import Agreement, agree
-from pcc_ensemble_ros.ensemble.criteria import combine
-from pcc_ensemble_ros.ensemble.definition import load_definition
-from pcc_ensemble_ros.ensemble.members import Members
-from pcc_ensemble_ros.ensemble.point_members import sample_crops
-from pcc_ensemble_ros.ensemble.pool import Pool
+from pcc_ensemble_ros.cropping.cropper import Cropper, Crops
+from pcc_ensemble_ros.cropping.intake import standardised, why_empty
+from pcc_ensemble_ros.cropping.normalise import Normalisation, observe
+from pcc_ensemble_ros.describe import Findings, describe
+from pcc_ensemble_ros.fruit.agreement import Agreement, agree
+from pcc_ensemble_ros.fruit.solids import POINTS
+from pcc_ensemble_ros.fruit.stem import warm_up_stem
 from pcc_ensemble_ros.io.cloud import Cloud
+from pcc_ensemble_ros.networks.definition import load_definition
 from pcc_ensemble_ros.networks.interface import Observation
-from pcc_ensemble_ros.networks.trussnet_surface import POINTS
 from pcc_ensemble_ros.ops.device import choose_device, choose_dtype
 from pcc_ensemble_ros.ops.graphs import Graphed
 from pcc_ensemble_ros.ops.transfer import download
-from pcc_ensemble_ros.perception.cropping import Cropper, Crops
-from pcc_ensemble_ros.perception.describe import Findings, describe
-from pcc_ensemble_ros.perception.intake import standardised, why_empty
-from pcc_ensemble_ros.perception.normalise import Normalisation, observe
-from pcc_ensemble_ros.perception.plain_shape import plain_shape
-from pcc_ensemble_ros.perception.results import Rejection, Result, Truss
-from pcc_ensemble_ros.perception.stem import warm_up_stem
-from pcc_ensemble_ros.perception.surface import Surface, agreed_surface, pooled_surface
+from pcc_ensemble_ros.plain_shape import plain_shape
+from pcc_ensemble_ros.results import Rejection, Result, Truss
 from pcc_ensemble_ros.schema import checked
 from pcc_ensemble_ros.settings import METRES, Settings
 from pcc_ensemble_ros.simulation.practice import practice_cloud, practice_labels
 from pcc_ensemble_ros.stopwatch import Stopwatch
+from pcc_ensemble_ros.surface.criteria import combine
+from pcc_ensemble_ros.surface.members import Members
+from pcc_ensemble_ros.surface.point_members import sample_crops
+from pcc_ensemble_ros.surface.pool import Pool
+from pcc_ensemble_ros.surface.surface import Surface, agreed_surface, pooled_surface
 
 
 class Pipeline:

@@ -2,8 +2,6 @@ import numpy as np
 import pytest
 import torch
 
-from pcc_ensemble_ros.ensemble.criteria import combine
-from pcc_ensemble_ros.ensemble.pool import Pool, resample
 from pcc_ensemble_ros.evaluation.scores import score
 from pcc_ensemble_ros.evaluation.truth import label_simulated, read_labelled_folder
 from pcc_ensemble_ros.networks.checkpoint import Checkpoint
@@ -13,6 +11,8 @@ from pcc_ensemble_ros.ops.ellipsoids import spread_points
 from pcc_ensemble_ros.pipeline import Pipeline
 from pcc_ensemble_ros.resources import find_weights
 from pcc_ensemble_ros.settings import Settings
+from pcc_ensemble_ros.surface.criteria import combine
+from pcc_ensemble_ros.surface.pool import Pool, resample
 
 from helpers import SHARED, assert_same_fruits, centres, needs_shared_data
 

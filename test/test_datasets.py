@@ -10,8 +10,8 @@ from pcc_ensemble_ros.training.__main__ import main
 from pcc_ensemble_ros.training.datasets.kitti import complete_cars
 from pcc_ensemble_ros.training.datasets.layouts import open_dataset
 from pcc_ensemble_ros.training.datasets.pairs import VIEWPOINTS
-from pcc_ensemble_ros.training.point_losses import missing_part
 from pcc_ensemble_ros.training.recipe import Reading
+from pcc_ensemble_ros.training.tasks.point_losses import missing_part
 from pypcd4 import PointCloud
 
 from pcc_ensemble_ros.errors import InputError

@@ -5,18 +5,18 @@ import pytest
 import torch
 from safetensors.torch import save_file
 
-from pcc_ensemble_ros.ensemble.agreement import agree
-from pcc_ensemble_ros.ensemble.criteria import combine
-from pcc_ensemble_ros.ensemble.definition import load_definition
-from pcc_ensemble_ros.ensemble.pool import Pool
-from pcc_ensemble_ros.ensemble.voters import Voters
+from pcc_ensemble_ros.cropping.normalise import observe
 from pcc_ensemble_ros.errors import InputError
+from pcc_ensemble_ros.fruit.agreement import agree
+from pcc_ensemble_ros.fruit.voters import Voters
 from pcc_ensemble_ros.networks.checkpoint import Checkpoint
+from pcc_ensemble_ros.networks.definition import load_definition
 from pcc_ensemble_ros.networks.trussnet import TrussNet
-from pcc_ensemble_ros.perception.normalise import observe
 from pcc_ensemble_ros.pipeline import Pipeline
 from pcc_ensemble_ros.resources import WEIGHTS, find_weights
 from pcc_ensemble_ros.settings import Settings
+from pcc_ensemble_ros.surface.criteria import combine
+from pcc_ensemble_ros.surface.pool import Pool
 
 from helpers import assert_same_fruits, centres
 

@@ -10,9 +10,6 @@ import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves, tree_map
 
-from pcc_ensemble_ros.ensemble import point_members
-from pcc_ensemble_ros.ensemble.members import Members
-from pcc_ensemble_ros.ensemble.point_members import PointMembers
 from pcc_ensemble_ros.evaluation.scores import score
 from pcc_ensemble_ros.evaluation.truth import label_simulated
 from pcc_ensemble_ros.networks.checkpoint import Checkpoint, Description
@@ -22,6 +19,9 @@ from pcc_ensemble_ros.ops.backend import TRITON_DEVICES, using
 from pcc_ensemble_ros.ops.transfer import in_one_copy
 from pcc_ensemble_ros.pipeline import Pipeline
 from pcc_ensemble_ros.settings import Criterion, Settings
+from pcc_ensemble_ros.surface import point_members
+from pcc_ensemble_ros.surface.members import Members
+from pcc_ensemble_ros.surface.point_members import PointMembers
 
 from helpers import ROOT, assert_same_fruits, centres
 from tiny_networks import TINY_SIZES

@@ -7,12 +7,12 @@ import torch
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
+from pcc_ensemble_ros.cropping.normalise import observe
 from pcc_ensemble_ros.errors import InputError
 from pcc_ensemble_ros.evaluation.scores import nearest, score
 from pcc_ensemble_ros.evaluation.truth import label_simulated
 from pcc_ensemble_ros.io.cloud import Cloud
 from pcc_ensemble_ros.io.cloud_files import write_ply
-from pcc_ensemble_ros.perception.normalise import observe
 from pcc_ensemble_ros.pipeline import Pipeline
 from pcc_ensemble_ros.settings import CropSettings, Settings
 from pcc_ensemble_ros.simulation.frames import DEFAULT_CAMERA, photograph

@@ -6,7 +6,7 @@ import pytest
 from pcc_ensemble_ros.evaluation.scores import score
 from pcc_ensemble_ros.evaluation.truth import LabelledFrame, TrueTruss
 from pcc_ensemble_ros.io.cloud import Cloud
-from pcc_ensemble_ros.perception.results import Fruit, Result
+from pcc_ensemble_ros.results import Fruit, Result
 
 
 def true_truss(xs, visible, surface=None):

@@ -1,8 +1,8 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from pcc_ensemble_ros.perception.results import Pose
-from pcc_ensemble_ros.perception.stem import StemNodes, find_cut, trace_stem
+from pcc_ensemble_ros.fruit.stem import StemNodes, find_cut, trace_stem
+from pcc_ensemble_ros.results import Pose
 
 RAY, GUESS = np.array([0.0, 0, 1]), Pose(np.zeros(3), np.array([0.0, 0, 0, 1]))
 

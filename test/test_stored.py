@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from pcc_ensemble_ros.training.shape_scores import Scoring, score_shapes
+from pcc_ensemble_ros.training.scoring.shape_scores import Scoring, score_shapes
 
 from pcc_ensemble_ros.evaluation.result_files import as_json
 from pcc_ensemble_ros.io.bags import Bag

@@ -11,8 +11,8 @@ from pcc_ensemble_ros.training.study.plans import load_plan
 from pcc_ensemble_ros.training.study.significance import regression, repeated_anova
 from scipy import stats
 
-from pcc_ensemble_ros.ensemble.definition import load_definition
 from pcc_ensemble_ros.networks.checkpoint import Checkpoint
+from pcc_ensemble_ros.networks.definition import load_definition
 from pcc_ensemble_ros.ops.chamfer import chamfer
 from pcc_ensemble_ros.resources import CONFIG
 

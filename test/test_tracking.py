@@ -5,9 +5,9 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from pcc_ensemble_ros.io.transform import Transform
-from pcc_ensemble_ros.perception.moving import moved
-from pcc_ensemble_ros.perception.results import Result
-from pcc_ensemble_ros.perception.tracking import Tracker
+from pcc_ensemble_ros.mapping.moving import moved
+from pcc_ensemble_ros.mapping.tracking import Tracker
+from pcc_ensemble_ros.results import Result
 
 from helpers import centres
 

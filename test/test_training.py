@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 import torch
 from pcc_ensemble_ros.training.__main__ import main
-from pcc_ensemble_ros.training.muon import Muon
+from pcc_ensemble_ros.training.fitting.muon import Muon
+from pcc_ensemble_ros.training.fitting.run_folder import State
+from pcc_ensemble_ros.training.fitting.trainer import TASKS, train
+from pcc_ensemble_ros.training.images.views import observe_mask, view_record
 from pcc_ensemble_ros.training.recipe import Recipe, Schedule
-from pcc_ensemble_ros.training.run_folder import State
-from pcc_ensemble_ros.training.trainer import TASKS, train
-from pcc_ensemble_ros.training.trussnet_data import observe_mask, view_record
 from safetensors.torch import load_file
 
 from pcc_ensemble_ros.errors import InputError

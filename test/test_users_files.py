@@ -11,9 +11,9 @@ import pytest
 from pypcd4 import Encoding, PointCloud
 
 from pcc_ensemble_ros.cli.main import main
-from pcc_ensemble_ros.ensemble.definition import load_definition
 from pcc_ensemble_ros.errors import InputError
 from pcc_ensemble_ros.io.cloud_files import read_cloud
+from pcc_ensemble_ros.networks.definition import load_definition
 from pcc_ensemble_ros.simulation.practice import practice_cloud
 
 from helpers import assert_same_fruits, centres

@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 
 from pcc_ensemble_ros.benchmark.timing import Effort, Row, Work, timed
-from pcc_ensemble_ros.ensemble.point_members import PointMembers
 from pcc_ensemble_ros.networks.checkpoint import Checkpoint, Description
 from pcc_ensemble_ros.networks.registry import PUBLISHED
 from pcc_ensemble_ros.networks.scan import Scan
@@ -21,6 +20,7 @@ from pcc_ensemble_ros.ops.graphs import Graphed
 from pcc_ensemble_ros.ops.kernel_check import enable_kernels
 from pcc_ensemble_ros.ops.neighbours import neighbours
 from pcc_ensemble_ros.settings import Settings
+from pcc_ensemble_ros.surface.point_members import PointMembers
 
 
 def _points(clouds: int, count: int, device: torch.device) -> Tensor:

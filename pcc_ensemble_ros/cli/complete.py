@@ -9,6 +9,7 @@ from pathlib import Path
 
 from pcc_ensemble_ros.cli.options import Commands, add_command, report, settings_of
 from pcc_ensemble_ros.cli.viewer import require_viewer, show
+from pcc_ensemble_ros.cropping.intake import standardised
 from pcc_ensemble_ros.errors import InputError
 from pcc_ensemble_ros.evaluation.picture import Pair, before_and_after
 from pcc_ensemble_ros.evaluation.result_files import write_result
@@ -16,7 +17,6 @@ from pcc_ensemble_ros.io.atomic import replacing
 from pcc_ensemble_ros.io.cloud import Cloud
 from pcc_ensemble_ros.io.cloud_files import read_cloud
 from pcc_ensemble_ros.io.depth_image import read_depth_image
-from pcc_ensemble_ros.perception.intake import standardised
 from pcc_ensemble_ros.pipeline import Pipeline
 from pcc_ensemble_ros.settings import Settings
 

@@ -8,11 +8,11 @@ from types import ModuleType
 
 import numpy as np
 
+from pcc_ensemble_ros.cropping.viewpoint import find_viewpoint
 from pcc_ensemble_ros.errors import InputError
 from pcc_ensemble_ros.evaluation.picture import tinted
 from pcc_ensemble_ros.io.cloud import Cloud
-from pcc_ensemble_ros.perception.results import Result
-from pcc_ensemble_ros.perception.viewpoint import find_viewpoint
+from pcc_ensemble_ros.results import Result
 
 
 def require_viewer() -> ModuleType:

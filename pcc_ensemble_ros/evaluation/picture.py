@@ -10,8 +10,8 @@ from PIL import Image, ImageDraw, ImageFont
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
+from pcc_ensemble_ros.cropping.viewpoint import find_viewpoint
 from pcc_ensemble_ros.io.cloud import Cloud
-from pcc_ensemble_ros.perception.viewpoint import find_viewpoint
 
 _PANEL = 260
 _PAPER = 245

@@ -11,7 +11,7 @@ import numpy as np
 
 from pcc_ensemble_ros.io.atomic import replacing
 from pcc_ensemble_ros.io.cloud_files import write_ply
-from pcc_ensemble_ros.perception.results import Fruit, Pose, Result, Truss
+from pcc_ensemble_ros.results import Fruit, Pose, Result, Truss
 
 FORMAT_VERSION = 1
 

@@ -10,8 +10,8 @@ from scipy.spatial import KDTree
 
 from pcc_ensemble_ros.evaluation.tally import Tally
 from pcc_ensemble_ros.evaluation.truth import LabelledFrame, TrueTruss
-from pcc_ensemble_ros.perception.results import Fruit, Result, Truss
-from pcc_ensemble_ros.perception.tracking import match
+from pcc_ensemble_ros.mapping.tracking import match
+from pcc_ensemble_ros.results import Fruit, Result, Truss
 
 COUNTED_FROM = 0.25  # visible share
 _CLOSE = 0.005

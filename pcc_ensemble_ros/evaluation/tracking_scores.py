@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from pcc_ensemble_ros.evaluation.scores import Scorer
 from pcc_ensemble_ros.evaluation.truth import label_simulated
-from pcc_ensemble_ros.perception.moving import moved
-from pcc_ensemble_ros.perception.tracking import Tracker
+from pcc_ensemble_ros.mapping.moving import moved
+from pcc_ensemble_ros.mapping.tracking import Tracker
 from pcc_ensemble_ros.pipeline import Pipeline
 from pcc_ensemble_ros.simulation.frames import DEFAULT_CAMERA
 from pcc_ensemble_ros.simulation.showcase import greenhouse_layout

@@ -10,7 +10,7 @@ import numpy as np
 from pcc_ensemble_ros.io.cloud import Cloud
 from pcc_ensemble_ros.io.pointcloud2 import encode
 from pcc_ensemble_ros.messages.geometry import Make
-from pcc_ensemble_ros.perception.results import Result
+from pcc_ensemble_ros.results import Result
 
 
 def cloud_message(make: Make, header: Any, cloud: Cloud, extra: Mapping[str, np.ndarray]) -> Any:

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from pcc_ensemble_ros.perception.results import Pose
+from pcc_ensemble_ros.results import Pose
 
 
 class Make(Protocol):

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pcc_ensemble_ros.messages.geometry import Make, point, pose, vector
-from pcc_ensemble_ros.perception.results import Fruit, Pose, Result, Truss
+from pcc_ensemble_ros.results import Fruit, Pose, Result, Truss
 
 ARROW, CUBE, SPHERE, LINE_STRIP, TEXT, DELETE_ALL = 0, 1, 2, 4, 9, 3  # Marker's constants
 _WHITE, _GREY, _CYAN = (1, 1, 1, 1), (0.5, 0.5, 0.5, 0.4), (0, 1, 1, 1)

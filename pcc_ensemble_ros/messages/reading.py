@@ -8,7 +8,7 @@ import numpy as np
 
 from pcc_ensemble_ros.io.cloud import Cloud
 from pcc_ensemble_ros.io.pointcloud2 import decode, read_columns
-from pcc_ensemble_ros.perception.results import Cut, Fruit, Pose, Result, Truss
+from pcc_ensemble_ros.results import Cut, Fruit, Pose, Result, Truss
 
 _NOTHING = Cloud(np.zeros((0, 3), np.float32))
 

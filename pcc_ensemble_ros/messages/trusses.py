@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from pcc_ensemble_ros.messages.geometry import Make, point, pose, vector
-from pcc_ensemble_ros.perception.results import Fruit, Result, Truss
+from pcc_ensemble_ros.results import Fruit, Result, Truss
 
 
 def _fruit(make: Make, fruit: Fruit) -> Any:

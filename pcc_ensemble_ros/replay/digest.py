@@ -12,8 +12,8 @@ from pcc_ensemble_ros.evaluation.picture import tinted
 from pcc_ensemble_ros.evaluation.scores import Scorer
 from pcc_ensemble_ros.evaluation.tally import Tally, Thinned
 from pcc_ensemble_ros.io.cloud import Cloud
-from pcc_ensemble_ros.perception.results import Fruit, Result
-from pcc_ensemble_ros.perception.tracking import match
+from pcc_ensemble_ros.mapping.tracking import match
+from pcc_ensemble_ros.results import Fruit, Result
 
 _TIMELINE_POINTS, _VIEWS, _MOST_FAULTS = 600, 8, 20
 _VIEW_POINTS = 12000

@@ -12,6 +12,8 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
+from pcc_ensemble_ros.cropping.intake import standardised
+from pcc_ensemble_ros.cropping.viewpoint import find_viewpoint
 from pcc_ensemble_ros.errors import InputError
 from pcc_ensemble_ros.evaluation.result_files import as_json
 from pcc_ensemble_ros.evaluation.truth import LabelledFrame, TrueTruss
@@ -21,18 +23,16 @@ from pcc_ensemble_ros.io.bags import writing_bag
 from pcc_ensemble_ros.io.cloud import Cloud
 from pcc_ensemble_ros.io.snapshots import seconds
 from pcc_ensemble_ros.io.transform import Transform
+from pcc_ensemble_ros.mapping.moving import moved
+from pcc_ensemble_ros.mapping.tracking import Tracker
 from pcc_ensemble_ros.messages.for_bags import make_for_bag
 from pcc_ensemble_ros.messages.geometry import header
 from pcc_ensemble_ros.messages.outputs import OUTPUTS
-from pcc_ensemble_ros.perception.intake import standardised
-from pcc_ensemble_ros.perception.moving import moved
-from pcc_ensemble_ros.perception.results import Result
-from pcc_ensemble_ros.perception.tracking import Tracker
-from pcc_ensemble_ros.perception.viewpoint import find_viewpoint
 from pcc_ensemble_ros.pipeline import Pipeline
 from pcc_ensemble_ros.replay.digest import Digest
 from pcc_ensemble_ros.replay.recording import RecordedFrame, Recording
 from pcc_ensemble_ros.replay.report import write_report
+from pcc_ensemble_ros.results import Result
 from pcc_ensemble_ros.settings import StreamSettings
 
 _SCENE_POINTS = 12000

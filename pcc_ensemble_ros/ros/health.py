@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pcc_ensemble_ros.perception.results import Result
+from pcc_ensemble_ros.results import Result
 
 _WINDOW = 5.0  # seconds
 _MOST_KEPT = 2000

@@ -9,7 +9,7 @@ from rclpy.qos import QoSCompatibility, qos_check_compatible
 from std_msgs.msg import Header
 
 from pcc_ensemble_ros.messages.outputs import OUTPUTS, TRUSS_ARRAY
-from pcc_ensemble_ros.perception.results import Result
+from pcc_ensemble_ros.results import Result
 from pcc_ensemble_ros.ros.messages import has_own_messages, make, message_class
 from pcc_ensemble_ros.ros.processor import Job
 

@@ -12,10 +12,10 @@ import torch
 from pcc_ensemble_ros.errors import InputError
 from pcc_ensemble_ros.io.snapshots import Snapshot, seconds
 from pcc_ensemble_ros.io.transform import Transform
-from pcc_ensemble_ros.perception.moving import moved
-from pcc_ensemble_ros.perception.results import Result
-from pcc_ensemble_ros.perception.tracking import Tracker
+from pcc_ensemble_ros.mapping.moving import moved
+from pcc_ensemble_ros.mapping.tracking import Tracker
 from pcc_ensemble_ros.pipeline import Pipeline
+from pcc_ensemble_ros.results import Result
 from pcc_ensemble_ros.settings import Settings
 
 T = TypeVar("T")

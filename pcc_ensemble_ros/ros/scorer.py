@@ -17,9 +17,9 @@ from pcc_ensemble_ros.evaluation.truth_messages import TRUTH_TOPICS, read_truth
 from pcc_ensemble_ros.io.atomic import replacing
 from pcc_ensemble_ros.io.pointcloud2 import decode
 from pcc_ensemble_ros.io.snapshots import CLOUD, Gatherer
+from pcc_ensemble_ros.mapping.moving import moved
 from pcc_ensemble_ros.messages.outputs import TRUSS_ARRAY
 from pcc_ensemble_ros.messages.reading import read_result
-from pcc_ensemble_ros.perception.moving import moved
 from pcc_ensemble_ros.ros.parameters import declare_settings
 from pcc_ensemble_ros.ros.subscription import FollowingSubscription
 from pcc_ensemble_ros.ros.transforms import Transforms

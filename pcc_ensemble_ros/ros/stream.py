@@ -13,7 +13,7 @@ from rclpy.node import Node
 
 from pcc_ensemble_ros.errors import InputError
 from pcc_ensemble_ros.io.snapshots import Snapshot, input_topics
-from pcc_ensemble_ros.perception.results import Result
+from pcc_ensemble_ros.results import Result
 from pcc_ensemble_ros.ros.health import Health
 from pcc_ensemble_ros.ros.inputs import Inputs
 from pcc_ensemble_ros.ros.outputs import Outputs, header_of

@@ -12,7 +12,7 @@ from rclpy.time import Time
 from pcc_ensemble_ros.errors import InputError
 from pcc_ensemble_ros.io.snapshots import seconds
 from pcc_ensemble_ros.io.transform import Transform
-from pcc_ensemble_ros.perception.tracking import BACK_IN_TIME
+from pcc_ensemble_ros.mapping.tracking import BACK_IN_TIME
 
 
 class Transforms:

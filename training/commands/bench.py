@@ -21,10 +21,10 @@ from pcc_ensemble_ros.ops.device import choose_device
 from pcc_ensemble_ros.simulation.thesis import thesis_pair
 
 from ..datasets.arrays import write_arrays
-from ..make_data import training_frame
-from ..optimisers import make_optimisers
-from ..point_task import PointTask
+from ..fitting.optimisers import make_optimisers
+from ..images.shards import training_frame
 from ..recipe import Recipe, load_recipe
+from ..tasks.points import PointTask
 
 _BATCH = 8
 

@@ -12,7 +12,7 @@ from pcc_ensemble_ros.simulation.thesis import TRAINING_SAMPLES, VALIDATION_SAMP
 from ..datasets.field import FieldPlan, write_field_pairs
 from ..datasets.meshes import MeshPlan, write_mesh_pairs
 from ..datasets.thesis import write_thesis_data
-from ..make_data import DataPlan, make_data
+from ..images.shards import DataPlan, make_data
 
 
 def _images(arguments: Namespace) -> None:

@@ -9,11 +9,11 @@ from pcc_ensemble_ros.cli.options import Commands, add_command, given_settings, 
 from pcc_ensemble_ros.errors import InputError
 from pcc_ensemble_ros.ops.device import choose_device
 
-from ..ensembles import train_ensemble
-from ..jobs import Cluster
+from ..fitting.ensembles import train_ensemble
+from ..fitting.jobs import Cluster
+from ..fitting.search import Search, search
+from ..fitting.trainer import train
 from ..recipe import Recipe, load_recipe
-from ..search import Search, search
-from ..trainer import train
 
 _PRESET = "a name in config/training, or a YAML file; options override it"
 

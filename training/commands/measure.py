@@ -16,8 +16,8 @@ from pcc_ensemble_ros.pipeline import Pipeline
 from pcc_ensemble_ros.settings import EnsembleSettings, Settings
 
 from ..datasets.kitti import complete_cars
-from ..measure import uncertainty_scale
-from ..shape_scores import Scoring, ShapeCompleter, score_report
+from ..scoring.measure import uncertainty_scale
+from ..scoring.shape_scores import Scoring, ShapeCompleter, score_report
 
 
 def _calibrate(arguments: Namespace) -> None:

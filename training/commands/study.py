@@ -8,8 +8,8 @@ from pathlib import Path
 from pcc_ensemble_ros.cli.options import Commands, add_command, settings_of
 from pcc_ensemble_ros.io.atomic import replacing
 
-from ..jobs import Cluster
-from ..picker import Budget, pick
+from ..fitting.jobs import Cluster
+from ..scoring.picker import Budget, pick
 from ..study.ablation import ablation_study
 from ..study.plans import EnsemblePlan, load_plan
 from ..study.thesis import thesis_study

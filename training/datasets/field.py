@@ -16,9 +16,9 @@ from pcc_ensemble_ros.ops.farthest import spread
 from pcc_ensemble_ros.resources import find_weights
 from pcc_ensemble_ros.schema import setting
 
-from ..cropper_masks import CropperMasks
-from ..make_data import training_frame
-from ..trussnet_data import owners_of
+from ..images.cropper_masks import CropperMasks
+from ..images.shards import training_frame
+from ..images.views import owners_of
 from .arrays import write_arrays
 from .pairs import POINTS
 

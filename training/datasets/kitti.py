@@ -9,9 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from pcc_ensemble_ros.cropping.normalise import Normalisation
 from pcc_ensemble_ros.errors import InputError
 from pcc_ensemble_ros.io.cloud_files import read_cloud
-from pcc_ensemble_ros.perception.normalise import Normalisation
 
 from .pairs import POINTS, resized
 

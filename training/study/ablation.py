@@ -18,9 +18,9 @@ from pcc_ensemble_ros.ops.device import choose_device
 from pcc_ensemble_ros.stopwatch import Stopwatch
 
 from ..datasets.layouts import open_dataset
-from ..jobs import Cluster, train_all
-from ..run_folder import WEIGHTS
-from ..shape_scores import Scoring, legend, score_shapes
+from ..fitting.jobs import Cluster, train_all
+from ..fitting.run_folder import WEIGHTS
+from ..scoring.shape_scores import Scoring, legend, score_shapes
 from .plans import AblationPlan
 
 _COST_BATCH, _COST_RUNS = 2, 5

@@ -14,7 +14,7 @@ from pcc_ensemble_ros.evaluation.cloud_metrics import compare
 from pcc_ensemble_ros.io.atomic import replacing
 from pcc_ensemble_ros.settings import Criterion
 
-from ..shape_scores import by_category
+from ..scoring.shape_scores import by_category
 from .outputs import Outputs
 from .plans import THESIS_CRITERIA, EnsemblePlan
 

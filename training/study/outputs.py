@@ -10,17 +10,17 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from pcc_ensemble_ros.ensemble.criteria import combine
-from pcc_ensemble_ros.ensemble.members import load_combiner, load_member
-from pcc_ensemble_ros.ensemble.point_members import PointMembers
-from pcc_ensemble_ros.ensemble.pool import Pool
 from pcc_ensemble_ros.io.atomic import replacing
 from pcc_ensemble_ros.ops.device import fastest_dtype
 from pcc_ensemble_ros.resources import find_weights
 from pcc_ensemble_ros.settings import Criterion
+from pcc_ensemble_ros.surface.criteria import combine
+from pcc_ensemble_ros.surface.members import load_combiner, load_member
+from pcc_ensemble_ros.surface.point_members import PointMembers
+from pcc_ensemble_ros.surface.pool import Pool
 
 from ..datasets.layouts import Dataset
-from ..run_folder import WEIGHTS
+from ..fitting.run_folder import WEIGHTS
 from .plans import Plan
 
 _BATCH = 16

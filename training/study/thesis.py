@@ -11,9 +11,9 @@ from pcc_ensemble_ros.ops.chamfer import chamfer
 from pcc_ensemble_ros.ops.device import choose_device
 
 from ..datasets.layouts import open_dataset
-from ..jobs import Cluster, train_all
+from ..fitting.jobs import Cluster, train_all
 from ..recipe import Recipe
-from ..shape_scores import legend
+from ..scoring.shape_scores import legend
 from . import ensemble_tables, figures, significance
 from .ensemble_scores import Runs, chamfer_of, score_entries
 from .outputs import Outputs

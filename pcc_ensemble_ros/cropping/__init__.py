@@ -1,0 +1,1 @@
+"""Where the trusses are: the viewpoint, the crops and their normalised views."""

@@ -1,1 +1,0 @@
-"""Members and the criteria that combine them."""

@@ -1,1 +1,0 @@
-"""Cropping, normalising, and reading fruit and stem from a completion."""

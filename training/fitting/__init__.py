@@ -1,0 +1,1 @@
+"""The training loop, and the jobs and searches that run it."""

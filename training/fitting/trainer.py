@@ -1,0 +1,134 @@
+"""The training loop. A killed run, started again, ends with the same weights."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+from torch import nn
+from tqdm import tqdm
+
+from pcc_ensemble_ros.errors import InputError
+from pcc_ensemble_ros.networks.checkpoint import Checkpoint, Description
+from pcc_ensemble_ros.networks.registry import NETWORKS, POINT_NETWORKS
+from pcc_ensemble_ros.resources import find_weights
+
+from ..recipe import Recipe
+from ..tasks.combiner import CombinerTask
+from ..tasks.points import PointTask
+from ..tasks.segmenter import SegmenterTask
+from ..tasks.task import Task
+from ..tasks.trussnet import TrussNetTask
+from .optimisers import make_optimisers
+from .run_folder import FINISHED, WEIGHTS, State, claimed, log_values
+
+TASKS: dict[str, Callable[[Recipe, Path, torch.device], Task]] = {
+    "segmenter": SegmenterTask,
+    "trussnet": TrussNetTask,
+    "combiner": CombinerTask,
+} | dict.fromkeys(POINT_NETWORKS, PointTask)
+
+
+class DivergedError(InputError):
+    pass
+
+
+def _first_weights(recipe: Recipe) -> nn.Module:
+    torch.manual_seed(recipe.seed)
+    network = NETWORKS[recipe.network](**recipe.network_sizes)
+    if recipe.start_from:
+        start = Checkpoint.load(find_weights(recipe.start_from))
+        try:
+            network.load_state_dict(start.weights)
+        except RuntimeError as error:
+            found = f"{start.description.network} of sizes {start.description.sizes}"
+            raise InputError(f"{recipe.start_from} is a {found}, unlike the recipe") from error
+    return network
+
+
+def _set_rates(state: State, task: Task) -> None:
+    schedule, epoch = task.recipe.schedule, state.step // task.steps_an_epoch
+    for optimiser in state.optimisers:
+        for group in optimiser.param_groups:
+            group["lr"] = task.recipe.learning_rate * schedule.share(state.step, task.steps, epoch)
+    if schedule.norm_epochs:
+        for module in state.modules["network"].modules():
+            if isinstance(module, nn.BatchNorm1d):
+                module.momentum = max(0.9 * 0.5 ** (epoch / schedule.norm_epochs), 0.01)
+
+
+def _save_weights(network: nn.Module, task: Task, step: int, path: Path) -> None:
+    recipe = task.recipe
+    tuned = recipe.start_from and recipe.bag is None
+    description = Description(
+        network=recipe.network,
+        sizes=recipe.network_sizes,
+        normalisation=task.normalisation,
+        seed=recipe.seed,
+        strategy="fine_tuning" if tuned else recipe.strategy,
+        steps=step,
+        training_chamfer=None,
+    )
+    checkpoint = Checkpoint(description, network.state_dict())
+    checkpoint = checkpoint.halved() if recipe.half_weights else checkpoint
+    if not all(weight.isfinite().all() for weight in checkpoint.weights.values()):
+        raise _diverged(step, path)
+    chamfer = task.training_chamfer(checkpoint)
+    replace(checkpoint, description=replace(description, training_chamfer=chamfer)).save(path)
+
+
+def _diverged(step: int, weights: Path) -> DivergedError:
+    kept = f"; the last good weights are {weights}" if weights.exists() else ""
+    return DivergedError(f"the loss is not finite at step {step}; lower learning_rate{kept}")
+
+
+def train(recipe: Recipe, data: Path, run: Path, device: torch.device) -> Path:
+    """Train, or resume, in the folder `run`. Returns the checkpoint that validated best."""
+    network = _first_weights(recipe).to(device)
+    task = TASKS[recipe.network](recipe, data, device)
+    optimisers = make_optimisers(network, task.prepare(network), recipe)
+    state = State({"network": network}, list(optimisers))
+    if task.helper:
+        state.modules["helper"] = task.helper[0]
+        state.optimisers.append(task.helper[1])
+    steps = task.steps
+    saved, weights, totals = run / "state.safetensors", run / WEIGHTS, Counter[str]()
+    with claimed(run, recipe):
+        if saved.exists():
+            state.load(saved)
+        bar = tqdm(range(state.step, steps), recipe.network, steps, initial=state.step)
+        for step in bar:
+            _set_rates(state, task)
+            losses = task.losses(network, step)
+            network.zero_grad()
+            torch.stack(list(losses.values())).sum().backward()
+            if not nn.utils.clip_grad_norm_(network.parameters(), recipe.clip).isfinite():
+                raise _diverged(step, weights)
+            for optimiser in optimisers:
+                optimiser.step()
+            totals.update({name: loss.item() for name, loss in losses.items()})
+            state.step = step + 1
+            if state.step % recipe.save_every and state.step < steps:
+                continue
+
+            values = {
+                name: total / (step % recipe.save_every + 1) for name, total in totals.items()
+            }
+            totals.clear()
+            if (error := task.validate(network)) is not None:
+                if not math.isfinite(error):
+                    raise _diverged(step, weights)
+                values["validation"] = error
+                bar.set_postfix(validation=error, refresh=False)
+            # The state goes last: after a kill, what it does not yet record is done again.
+            if error is None or error < state.best:
+                _save_weights(network, task, state.step, weights)
+                state.best = math.inf if error is None else error
+            log_values(run, state.step, {name: float(f"{v:.5g}") for name, v in values.items()})
+            state.save(saved)
+    (run / FINISHED).touch()
+    return weights

@@ -1,0 +1,1 @@
+"""Simulated images for the segmenter and trussnet."""

@@ -1,0 +1,73 @@
+"""Fixed-size training records on disk, and images as they are stored in them."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pcc_ensemble_ros.errors import InputError
+from pcc_ensemble_ros.ops.rasterize import Raster
+
+from ..tasks.task import sample_pool
+
+Batch = dict[str, Tensor]
+_DEPTH_STEPS = 65535
+
+
+def image_fields(height: int, width: int) -> list[tuple[str, str, tuple[int, ...]]]:
+    size = height, width
+    return [("colour", "u1", (*size, 3)), ("coverage", "u1", size), ("depth", "u2", size)]
+
+
+def store_image(record: np.ndarray, raster: Raster, index: int, deepest: float) -> None:
+    record["colour"] = (raster.colour[index] * 255).round()
+    record["coverage"] = (raster.coverage[index] * 255).round()
+    record["depth"] = ((raster.depth[index] / deepest).clamp_max(1) * _DEPTH_STEPS).round()
+
+
+def restore_image(batch: Batch, deepest: Tensor | float, mask: Tensor) -> Raster:
+    depth = batch["depth"].float() * (deepest / _DEPTH_STEPS)
+    return Raster(batch["colour"] / 255, depth, batch["coverage"] / 255, mask)
+
+
+def recolour(rng: np.random.Generator, raster: Raster) -> Raster:
+    """Another exposure, white balance and saturation for each image."""
+    count = len(raster.colour)
+    grey = np.full((3, 3), 1 / 3)
+    mixes = grey + (np.eye(3) - grey) * rng.uniform(0.8, 1.25, (count, 1, 1))
+    mixes *= np.exp(rng.normal(size=(count, 1, 3)) * 0.04 + rng.normal(0.05, 0.16, (count, 1, 1)))
+    colour = raster.colour.flatten(1, 2) @ raster.colour.new_tensor(mixes)
+    return raster._replace(colour=colour.clamp_(0, 1).view_as(raster.colour))
+
+
+def as_batch(arrays: dict[str, np.ndarray], device: torch.device) -> Batch:
+    return {name: torch.from_numpy(array.copy()).to(device) for name, array in arrays.items()}
+
+
+class Records:
+    """The records of one kind in a data folder, mapped rather than read."""
+
+    def __init__(self, folder: Path, kind: str, dtype: np.dtype, bag: int | None = None) -> None:
+        """With the seed `bag`, draws come from one bootstrap sample of each shard."""
+        self._shards = []
+        for path in sorted(folder.glob(f"{kind}_*.npy")):
+            try:
+                shard = np.load(path, mmap_mode="r")
+            except (ValueError, EOFError) as error:
+                raise InputError(f"{path} is damaged; delete it and make the data again") from error
+            if shard.dtype != dtype:
+                raise InputError(f"{path} does not hold {kind} records")
+            self._shards.append(shard)
+        if not self._shards:
+            raise InputError(f"{folder} holds no {kind} records; make them with the data command")
+        self._rows = [sample_pool(len(shard), bag, i) for i, shard in enumerate(self._shards)]
+
+    def __len__(self) -> int:
+        return sum(map(len, self._shards))
+
+    def draw(self, rng: np.random.Generator, count: int) -> list[np.void]:
+        shards = rng.integers(len(self._shards), size=count)
+        return [self._shards[i][self._rows[i][rng.integers(len(self._rows[i]))]] for i in shards]

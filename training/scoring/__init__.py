@@ -1,0 +1,1 @@
+"""Measures trained networks, and picks among them."""

@@ -1,0 +1,1 @@
+"""Each kind of network's batches and losses."""
