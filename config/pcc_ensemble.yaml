@@ -4,6 +4,8 @@
   ros__parameters:
     # The camera's coloured PointCloud2, in metres in the camera's own frame.
     input_topic: /camera/camera/depth/color/points
+    # For a cloud that comes in another frame, such as base_link: the camera's own TF frame.
+    camera_frame: ""
     # Or images: depth aligned to colour, and their camera info. These replace input_topic.
     depth_topic: ""
     colour_topic: ""
@@ -14,6 +16,8 @@
     max_skew: 0.02
     # Of the input: m, cm or mm. Results are always in metres.
     units: m
+    # Metres for each step of a 16-bit depth image: 0.00025 for an L515, 0.0001 for a D405.
+    depth_scale: 0.001
     # True if the input's colour is linear, as Zivid's is, and not sRGB.
     linear_colour: false
 
@@ -47,6 +51,8 @@
       method: learned
       # The segmenter: a shipped name or a checkpoint's path.
       weights: segmenter
+      # Nearer fruit is not reported, in metres of depth.
+      min_range: 0.2
       # The segmenter ignores greater depths, in metres.
       max_range: 1.3
       # In metres in the input's frame. ROS needs a decimal point in every element.

@@ -19,6 +19,7 @@ class CropSettings:
         "learned", "Find trusses with the segmenter, keep a fixed box, or take the whole cloud."
     )
     weights: str = setting("segmenter", "The segmenter: a shipped name or a checkpoint's path.")
+    min_range: float = setting(0.2, "Nearer fruit is not reported, in metres of depth.", 0, 3)
     max_range: float = setting(1.3, "The segmenter ignores greater depths, in metres.", 0.1, 3)
     box_min: Corner = setting((-0.15, -0.15, 0.2), "The box's low corner, in the input's frame.")
     box_max: Corner = setting((0.15, 0.15, 0.7), "The box's high corner, in the input's frame.")
@@ -49,6 +50,7 @@ class EnsembleSettings:
 class Settings(EnsembleSettings):
     crop: CropSettings = field(default_factory=CropSettings)
     units: Literal["m", "cm", "mm"] = setting("m", "Of the input. Results are always in metres.")
+    depth_scale: float = setting(0.001, "Metres for each step of a 16-bit depth image.", 1e-6, 1)
     linear_colour: bool = setting(False, "The input's colour is linear, as Zivid's is, not sRGB.")
 
 
@@ -57,6 +59,7 @@ class StreamSettings(Settings):
     """What the node and a replay have in common."""
 
     target_frame: str = setting("", "A frame that stands still, in which to report and track.")
+    camera_frame: str = setting("", "The camera's TF frame, for a cloud that comes in another.")
     depth_topic: str = setting("", "A depth image, to use in place of a cloud.")
     colour_topic: str = setting("", "The colour image to which that depth is aligned.")
     camera_info_topic: str = setting("", "The camera info of the images.")

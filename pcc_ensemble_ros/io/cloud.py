@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pcc_ensemble_ros.errors import InputError
+from pcc_ensemble_ros.io.transform import Transform
 
 NO_COLOUR = 102  # the grey that the networks read as zero
 MOST_POINTS = 25_000_000
@@ -21,7 +22,7 @@ def check_count(points: int) -> None:
 
 @dataclass(frozen=True)
 class Cloud:
-    """Measured points in metres, in the frame of the camera that saw them.
+    """Measured points in metres, in the frame of the camera that saw them unless `camera` is given.
 
     Build one from raw arrays with `Cloud.from_arrays`, which drops the unmeasured points.
     """
@@ -29,6 +30,7 @@ class Cloud:
     points: np.ndarray  # (N, 3) float32, finite
     colours: np.ndarray | None = None  # (N, 3) uint8 RGB
     labels: np.ndarray | None = None  # (N,) from a user's detector; 0 is not a truss
+    camera: Transform | None = None  # from the camera's frame, if the points are in another
 
     def __len__(self) -> int:
         return len(self.points)

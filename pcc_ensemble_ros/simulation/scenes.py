@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -78,11 +79,17 @@ class Layout:
         )
 
 
+class Stalk(NamedTuple):
+    joints: np.ndarray  # (N, 3) its centre line, from the root's end
+    radii: np.ndarray  # (N,)
+
+
 @dataclass
 class Scene:
     solids: Solids = field(default_factory=Solids)
     trusses: list[Truss] = field(default_factory=list)
     ripeness: list[np.ndarray] = field(default_factory=list)
+    stems: list[Stalk] = field(default_factory=list)  # main stems and side shoots
 
     @property
     def first_parts(self) -> np.ndarray:
@@ -177,7 +184,9 @@ def _add_foliage(
     add_leaves(rng, solids, leaves[clear], green, size)
     for ray in _rays(rng, camera, int(rng.integers(0, 4)), 0):
         through = ray * (layout.distance + rng.uniform(-0.05, 0.4))
-        add_vine(rng, solids, through, up, 1.2, rng.uniform(0.002, 0.008), green)
+        radius = rng.uniform(0.002, 0.008)
+        joints = add_vine(rng, solids, through, up, 1.2, radius, green)
+        scene.stems.append(Stalk(joints, np.full(len(joints), radius)))
     for ray in _rays(rng, camera, int(rng.integers(0, 6)), 0):
         through = ray * (layout.distance + rng.uniform(0, 0.3))
         direction = random_directions(rng, 1)[0]
@@ -188,7 +197,10 @@ def _add_foliage(
             radius = rng.uniform(0.004, 0.008)
             away = unit(truss.positions[0] - truss.positions[2]) * radius
             stray = rng.normal(size=3) * 0.045 * (rng.random() < 0.45)
-            add_vine(rng, solids, truss.positions[0] + away + stray, up, 1.0, radius, green)
+            joints = add_vine(
+                rng, solids, truss.positions[0] + away + stray, up, 1.0, radius, green
+            )
+            scene.stems.append(Stalk(joints, np.full(len(joints), radius)))
 
 
 def build_scene(rng: np.random.Generator, camera: Camera, layout: Layout) -> Scene:

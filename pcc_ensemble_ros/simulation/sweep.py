@@ -32,6 +32,7 @@ def sweep(
             scene,
             solids=scene.solids.moved(into_view),
             trusses=[truss.moved(into_view.translation, turn) for truss in scene.trusses],
+            stems=[stem._replace(joints=into_view(stem.joints)) for stem in scene.stems],
         )
         frame = photograph(np.random.default_rng([seed, 1]), seen, camera, layout.fault_severity)
         yield frame, _WORLD.after(into_view.inverse())
