@@ -41,7 +41,7 @@ def show(title: str, scene: Cloud, result: Result) -> None:
         geometry = open3d.geometry.PointCloud(open3d.utility.Vector3dVector(points.astype(float)))
         geometry.colors = open3d.utility.Vector3dVector(colours / 255)
         window.add_geometry(geometry, reset_bounding_box=index < max(len(layers), 1))
-    _, down, forward = find_viewpoint(scene.points, camera_needed=False).axes.astype(np.float64)
+    _, down, forward = find_viewpoint(scene, camera_needed=False).axes.astype(np.float64)
     window.get_view_control().set_front(-forward)
     window.get_view_control().set_up(-down)
     window.run()

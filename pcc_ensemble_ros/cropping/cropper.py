@@ -90,9 +90,7 @@ class Cropper:
                 "the cloud has no colour, which finding trusses needs; give a coloured cloud, or "
                 "set the crop method to box or none"
             )
-        viewpoint = (
-            find_viewpoint(cloud.points, bool(self._learned)) if self._needs_camera else AS_GIVEN
-        )
+        viewpoint = find_viewpoint(cloud, bool(self._learned)) if self._needs_camera else AS_GIVEN
         mask = [] if cloud.labels is None else [cloud.labels.astype("i4")]
         points, colours, *given = upload([cloud.points, cloud.painted(), *mask], self._device)
         optical = viewpoint.to_optical(points)

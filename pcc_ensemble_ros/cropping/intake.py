@@ -19,7 +19,11 @@ _SAMPLES = 2000
 def standardised(cloud: Cloud, settings: Settings) -> Cloud:
     check_count(len(cloud))
     if settings.units != "m":
-        cloud = replace(cloud, points=cloud.points * np.float32(METRES[settings.units]))
+        scale = METRES[settings.units]
+        camera = cloud.camera  # its place is in the units of the points
+        if camera is not None:
+            camera = replace(camera, translation=camera.translation * scale)
+        cloud = replace(cloud, points=cloud.points * np.float32(scale), camera=camera)
     if settings.linear_colour and cloud.colours is not None:
         cloud = replace(cloud, colours=_TO_SRGB[cloud.colours])
     return cloud

@@ -10,6 +10,8 @@ from torch import Tensor
 
 from pcc_ensemble_ros.cropping.normalise import Normalisation
 from pcc_ensemble_ros.errors import InputError
+from pcc_ensemble_ros.io.cloud import Cloud
+from pcc_ensemble_ros.io.transform import Transform
 from pcc_ensemble_ros.ops.rasterize import NEAREST_DEPTH
 from pcc_ensemble_ros.ops.ray_density import WIDEST_TANGENT
 
@@ -36,7 +38,7 @@ class Viewpoint:
 
     @property
     def _is_optical(self) -> bool:
-        return self.axes is _OPTICAL and not self.origin.any()
+        return np.array_equal(self.axes, _OPTICAL) and not self.origin.any()
 
     def to_optical(self, points: Tensor) -> Tensor:
         if self._is_optical:
@@ -58,13 +60,16 @@ class Viewpoint:
 AS_GIVEN = Viewpoint(_OPTICAL, np.zeros(3))
 
 
-def find_viewpoint(points: np.ndarray, camera_needed: bool) -> Viewpoint:
-    """A camera at the origin with the axes, of those in use, that face the points best.
+def find_viewpoint(cloud: Cloud, camera_needed: bool) -> Viewpoint:
+    """A camera at `cloud.camera`, or else at the origin, with the axes, of those in use, that
+    face the points best.
 
     A cloud that no such camera could have seen, such as an object centred on the origin, is
     refused if `camera_needed`, and otherwise taken as seen along z.
     """
-    sample = points[:: max(len(points) // _SAMPLES, 1)].astype(float)
+    points = cloud.points
+    camera = cloud.camera or Transform.identity()
+    sample = camera.inverse()(points[:: max(len(points) // _SAMPLES, 1)].astype(float))
     ranges = np.linalg.norm(sample, axis=1)
     if np.quantile(ranges, 0.05) > _IMPLAUSIBLE_RANGE:
         raise InputError(
@@ -76,7 +81,7 @@ def find_viewpoint(points: np.ndarray, camera_needed: bool) -> Viewpoint:
     optical = sample @ axes.T
     ahead = np.abs(optical[:, :2]).max(1) + NEAREST_DEPTH < WIDEST_TANGENT * optical[:, 2]
     if ahead.mean() > (0.5 if camera_needed else 0.9):
-        return Viewpoint(axes, np.zeros(3))
+        return Viewpoint(axes @ camera.rotation.T, camera.translation)
     if camera_needed:
         raise InputError(
             "no camera at the origin could have seen these points; give the cloud in its "

@@ -80,7 +80,7 @@ def _side_views(
 def before_and_after(scene: Cloud, pairs: Sequence[Pair]) -> Image.Image:
     if not len(scene):
         return _labelled(np.full((_PANEL, _PANEL, 3), _PAPER), "no points")
-    viewpoint = find_viewpoint(scene.points, camera_needed=False)
+    viewpoint = find_viewpoint(scene, camera_needed=False)
 
     def optical(cloud: Cloud) -> np.ndarray:
         return (cloud.points - viewpoint.origin) @ viewpoint.axes.T

@@ -91,9 +91,7 @@ class _Pass:
                 (errors.total - total) / (errors.count - count) if errors.count > count else None
             )
         some = cloud.take(np.arange(0, len(cloud), len(cloud) // _SCENE_POINTS | 1))
-        axes = (
-            find_viewpoint(some.points, camera_needed=False).axes if result.trusses else np.eye(3)
-        )
+        axes = find_viewpoint(cloud, camera_needed=False).axes if result.trusses else np.eye(3)
         self.digest.add(
             result,
             replace(some, points=to_target(some.points)),
