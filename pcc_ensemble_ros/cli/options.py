@@ -10,6 +10,7 @@ from typing import Any, Literal, TypeAlias, TypeVar, get_args, get_origin
 import yaml
 
 from pcc_ensemble_ros.errors import InputError
+from pcc_ensemble_ros.out_of_memory import within_memory
 from pcc_ensemble_ros.schema import build, leaves
 
 T = TypeVar("T")
@@ -68,16 +69,13 @@ def run_command(parser: ArgumentParser, argv: Sequence[str] | None) -> int:
     """Call the chosen subcommand's `run`, and return the exit status."""
     arguments = parser.parse_args(argv)
     try:
-        return arguments.run(arguments) or 0
+        return within_memory(lambda: arguments.run(arguments)) or 0
     except InputError as error:
         report(error)
         return 1
     except OSError as error:
         named = error.filename and error.strerror
         report(f"cannot use {error.filename}: {error.strerror}; check the path" if named else error)
-        return 1
-    except MemoryError:
-        report("out of memory; give a smaller input")
         return 1
     except KeyboardInterrupt:
         return 130

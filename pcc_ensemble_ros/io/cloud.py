@@ -44,9 +44,9 @@ class Cloud:
         )
 
     def take(self, indices: np.ndarray) -> Cloud:
-        """Those points and their colours."""
+        """Those points and their colours, as the same camera saw them."""
         colours = None if self.colours is None else self.colours.take(indices, axis=0)
-        return Cloud(self.points.take(indices, axis=0), colours)
+        return Cloud(self.points.take(indices, axis=0), colours, camera=self.camera)
 
     @classmethod
     def from_arrays(
