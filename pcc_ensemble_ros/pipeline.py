@@ -22,7 +22,7 @@ from pcc_ensemble_ros.fruit.stem import warm_up_stem
 from pcc_ensemble_ros.io.cloud import Cloud
 from pcc_ensemble_ros.networks.definition import load_definition
 from pcc_ensemble_ros.networks.interface import Observation
-from pcc_ensemble_ros.ops.device import choose_device, choose_dtype
+from pcc_ensemble_ros.ops.device import choose_device, choose_dtype, unused_gpu_notes
 from pcc_ensemble_ros.ops.graphs import Graphed
 from pcc_ensemble_ros.ops.transfer import download
 from pcc_ensemble_ros.plain_shape import plain_shape
@@ -50,7 +50,7 @@ class Pipeline:
         self._cropper = Cropper(settings.crop, self.device, self.dtype, members)
         self._by_agreement = self.criterion == "consensus" and not members.points
         self._networks, self._surface = Graphed(self._run_networks), Graphed(self._run_criterion)
-        self.notes = members.notes
+        self.notes = unused_gpu_notes(settings.device, self.device) + members.notes
 
     def __call__(self, cloud: Cloud) -> Result:
         with torch.inference_mode(), self._cores.only():
