@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import gc
 import traceback
 from collections.abc import Callable
@@ -19,6 +20,9 @@ from pcc_ensemble_ros.results import Result
 from pcc_ensemble_ros.settings import Settings
 
 T = TypeVar("T")
+
+# What stays frozen is never freed, and Triton's bindings then list it all as leaked at exit.
+atexit.register(gc.unfreeze)
 
 
 class Job(NamedTuple):
