@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import sys
 from argparse import Namespace
 from pathlib import Path
 
@@ -31,6 +32,8 @@ def configure(commands: Commands) -> None:
 def run(arguments: Namespace) -> None:
     """Prints one line of JSON for each set of frames."""
     pipeline = Pipeline(settings_of(arguments, Settings))
+    for note in pipeline.notes:
+        print(f"warning: {note}", file=sys.stderr)
     if arguments.tracking is not None:
         for row in score_tracking(pipeline, arguments.tracking, arguments.seed):
             print(json.dumps(row))

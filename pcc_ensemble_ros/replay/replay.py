@@ -44,6 +44,7 @@ class _Pass:
     def __init__(self, settings: StreamSettings, folder: Path, files: ExitStack) -> None:
         self._pipeline, self._tracker, self._settings = Pipeline(settings), Tracker(), settings
         self._pipeline.warm_up()
+        self.notes = self._pipeline.notes
         self.digest = Digest(f"{settings.ensemble}, {self._pipeline.criterion}")
         self._write = files.enter_context(writing_bag(folder / "results"))
         self._lines = files.enter_context(
@@ -127,7 +128,8 @@ def replay(
                 frame = frame._replace(fault=str(error))
             for each in passes:
                 each.add(frame, cloud, truth)
-        digests, notes = [each.digest for each in passes], []
+        digests = [each.digest for each in passes]
+        notes = list(passes[0].notes)
         if recording.bag.damage:
             notes.append(f"The recording was read as far as it goes: {recording.bag.damage}.")
         if recording.unmatched:

@@ -69,6 +69,8 @@ class EnsembleNode(LifecycleNode):
                 f"ready on {stream.inputs.names}: {len(pipeline.ensemble.members)} members, "
                 f"{pipeline.criterion}, {pipeline.device}"
             )
+            for note in pipeline.notes:
+                self.get_logger().warning(note)
         return outcome
 
     def on_deactivate(self, state: LifecycleState) -> TransitionCallbackReturn:
