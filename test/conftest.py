@@ -7,9 +7,17 @@ from pcc_ensemble_ros.pipeline import Pipeline
 
 from helpers import easy_frame
 
+
+def own_domain():
+    """A DDS domain that differs between pytest-xdist's workers, whose nodes share their names."""
+    worker = os.environ.get("PYTEST_XDIST_WORKER")
+    number = os.getppid() + int(worker.removeprefix("gw")) if worker else os.getpid()
+    return 20 + number % 80
+
+
 # Before any test starts DDS: stay on this machine, away from any robot's domain.
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
-os.environ["ROS_DOMAIN_ID"] = str(20 + os.getpid() % 80)
+os.environ["ROS_DOMAIN_ID"] = str(own_domain())
 if os.environ.get("ROS_DISTRO") == "humble":
     os.environ["ROS_LOCALHOST_ONLY"] = "1"
 

@@ -41,7 +41,8 @@ def test_imports_run_one_way_and_only_the_nodes_import_ros():
 
 
 def test_a_wheel_holds_the_weights_presets_and_trainer(tmp_path):
-    source = shutil.copytree(ROOT, tmp_path / "source", ignore=shutil.ignore_patterns(".*", "runs"))
+    changing = shutil.ignore_patterns(".*", "runs", "__pycache__")  # as other tests run
+    source = shutil.copytree(ROOT, tmp_path / "source", ignore=changing)
     command = [sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", "-w", tmp_path, source]
     subprocess.run(command, check=True)
     names = zipfile.ZipFile(next(tmp_path.glob("*.whl"))).namelist()
