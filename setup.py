@@ -35,10 +35,10 @@ setup(
         f"{NAME}.definitions": ["*.msg"],
         f"{NAME}.replay": ["*.html", "*.js"],
     },
-    install_requires=(HERE / "requirements.txt").read_text().split(),
+    install_requires=(HERE / "requirements.txt").read_text().splitlines(),
     extras_require={
         "viewer": ["open3d"],
-        "training": (HERE / "training" / "requirements.txt").read_text().split(),
+        "training": (HERE / "training" / "requirements.txt").read_text().splitlines(),
     },
     entry_points={
         "console_scripts": [

@@ -7,6 +7,8 @@ PCC_BUILD=${XDG_CACHE_HOME:-$HOME/.cache}/pcc_ensemble_ros/${ROS_DISTRO:-wheels}
   cksum <<<"$PCC_ROOT" | cut -d' ' -f1
 )
 
+source "$PCC_ROOT/scripts/installing.sh"
+
 _pcc_system_packages() {
   local missing=() sudo=
   command -v cmake >/dev/null || missing+=(cmake)
@@ -23,14 +25,6 @@ _pcc_system_packages() {
   $sudo apt-get update -q && $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qy "${missing[@]}"
 }
 
-_pcc_cpu_torch() {
-  # The default build brings gigabytes of CUDA libraries. If no other can be had, it still works.
-  local wanted=torch==2.13.0+cpu
-  nvidia-smi -L >/dev/null 2>&1 || pip install -q "$wanted" 2>/dev/null ||
-    pip install -q --retries 1 "$wanted" --extra-index-url https://download.pytorch.org/whl/cpu ||
-    echo "No CPU build of torch is to be had; taking the default build." >&2
-}
-
 _pcc_python_packages() {
   local lists=("$PCC_ROOT/requirements.txt") options=() pins=()
   local stamp=$PCC_BUILD/venv/requirements${PCC_TESTING:+-test}.stamp
@@ -39,6 +33,7 @@ _pcc_python_packages() {
     options=(--system-site-packages)
     # ROS's compiled messages work only with the major version of numpy that built them.
     pins=("$(python3 -c 'import numpy; print(f"numpy=={numpy.__version__[0]}.*")')") || return
+    pins+=("setuptools<80") # as colcon requires
     command -v colcon >/dev/null || pins+=(colcon-common-extensions)
   else
     lists+=("$PCC_ROOT/scripts/requirements-ros-wheels.txt")
@@ -51,16 +46,6 @@ _pcc_python_packages() {
   pip install -q "${lists[@]/#/--requirement=}" "${pins[@]}" || return
   [ -n "${ROS_DISTRO:-}" ] || _pcc_relocate_wheels || return
   cat "${lists[@]}" >"$stamp"
-}
-
-_pcc_relocate_wheels() {
-  # Their CMake files name the headers of Python and numpy on the machine that built them.
-  local python numpy
-  python=$(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))') &&
-    numpy=$(python3 -c 'import numpy; print(numpy.get_include())') &&
-    find "$VIRTUAL_ENV/share" -name '*.cmake' -exec sed -i -E \
-      -e "s|/opt/python/[^\";]*/numpy/_?core/include|$numpy|g" \
-      -e "s|/opt/python/[^\";]*/include/python3[.0-9]*|$python|g" {} +
 }
 
 _pcc_build() {
