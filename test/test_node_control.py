@@ -74,8 +74,9 @@ def test_the_lifecycle(live):
     probe, _ = live
     request = {"cloud": message_of(practice_cloud())}
     assert probe.call(GetState, "get_state").current_state.label == "unconfigured"
-    impossible = Transition(id=Transition.TRANSITION_ACTIVATE)
-    assert not probe.call(ChangeState, "change_state", transition=impossible).success
+    for number in Transition.TRANSITION_ACTIVATE, Transition.TRANSITION_ACTIVE_SHUTDOWN, 200:
+        assert not probe.call(ChangeState, "change_state", transition=Transition(id=number)).success
+    assert not go(probe, "cleanup") and not go(probe, "dance")
     assert probe.set(ensemble="gone").successful and not go(probe, "configure")
     probe.await_diagnosis("'gone' is neither a file")
     assert probe.set(ensemble="default").successful

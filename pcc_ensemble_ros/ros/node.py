@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
-from lifecycle_msgs.srv import ChangeState
+from lifecycle_msgs.msg import State
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
 
 from pcc_ensemble_ros.errors import InputError
 from pcc_ensemble_ros.ros.diagnostics import Diagnostics
+from pcc_ensemble_ros.ros.lifecycle import serve_transitions
 from pcc_ensemble_ros.ros.messages import has_own_messages
 from pcc_ensemble_ros.ros.parameters import declare_settings, follow_settings
 from pcc_ensemble_ros.ros.services import Services
@@ -24,7 +24,8 @@ class EnsembleNode(LifecycleNode):
         self._stream = stream = Stream(self, settings)
         follow_settings(self, settings, stream.change)
         self._parts = Services(self, stream), Diagnostics(self, stream)
-        self._refuse_impossible_transitions()
+        self._finalized = False
+        serve_transitions(self, self._primary_state)
         if not has_own_messages():
             self.get_logger().warning(
                 "~/trusses is off, as are ~/complete_*: only a colcon build makes their types"
@@ -35,18 +36,14 @@ class EnsembleNode(LifecycleNode):
             if transition() != TransitionCallbackReturn.SUCCESS:
                 raise InputError(stream.health.fault)
 
-    def _refuse_impossible_transitions(self) -> None:
-        """rclpy raises on one, which would end the process and leave the caller waiting."""
-        (service,) = (s for s in self.services if s.srv_type is ChangeState)
-        change_state = service.callback
-
-        def guarded(request: Any, response: Any) -> Any:
-            try:
-                return change_state(request, response)
-            except RuntimeError:
-                return response
-
-        service.callback = guarded
+    def _primary_state(self) -> int:
+        if self._finalized:
+            return State.PRIMARY_STATE_FINALIZED
+        if self._stream.inputs:
+            return State.PRIMARY_STATE_ACTIVE
+        if self._stream.processor:
+            return State.PRIMARY_STATE_INACTIVE
+        return State.PRIMARY_STATE_UNCONFIGURED
 
     def _attempt(self, step: Callable[[], None]) -> TransitionCallbackReturn:
         try:
@@ -79,7 +76,9 @@ class EnsembleNode(LifecycleNode):
     def on_cleanup(self, state: LifecycleState) -> TransitionCallbackReturn:
         return self._attempt(self._stream.clean_up)
 
-    on_shutdown = on_cleanup
+    def on_shutdown(self, state: LifecycleState) -> TransitionCallbackReturn:
+        self._finalized = True
+        return self._attempt(self._stream.clean_up)
 
     def destroy_node(self) -> None:
         self._stream.close()
