@@ -1,4 +1,5 @@
-# Luxonis OAK. It is best effort, so start it with fastdds_large_clouds.xml.
+# Luxonis OAK with version 2 of its driver. Start that with pointcloud.enable:=true and, as it is
+# best effort, with fastdds_large_clouds.xml. For version 3, use oak_v3.
 /**/pcc_ensemble:
   ros__parameters:
     input_topic: /oak/points

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import signal
 import threading
-from pathlib import Path
 from pkgutil import resolve_name
 
 import rclpy
@@ -15,10 +14,7 @@ from rclpy.signals import SignalHandlerOptions
 
 from pcc_ensemble_ros.allocator import keep_freed_memory
 from pcc_ensemble_ros.errors import InputError
-from pcc_ensemble_ros.resources import CONFIG
-
-_PROFILE_VARIABLES = "FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE"
-_PROFILE_HERE = "DEFAULT_FASTRTPS_PROFILES.xml"
+from pcc_ensemble_ros.ros.dds import LARGE_CLOUDS_PROFILE, NODE_PROFILE, profile_environment
 
 
 def _run(name: str, node_class: str) -> int:
@@ -56,13 +52,12 @@ def _start_ros() -> None:
 
 
 def ensemble_node() -> int:
-    own_profile = any(map(os.environ.get, _PROFILE_VARIABLES)) or Path(_PROFILE_HERE).exists()
-    if not own_profile:
-        os.environ[_PROFILE_VARIABLES[0]] = str(CONFIG / "fastdds_node.xml")
+    os.environ.update(profile_environment(NODE_PROFILE))
     return _run("pcc_ensemble", "node:EnsembleNode")
 
 
 def simulated_camera() -> int:
+    os.environ.update(profile_environment(LARGE_CLOUDS_PROFILE))
     return _run("simulated_camera", "simulated_camera:SimulatedCamera")
 
 

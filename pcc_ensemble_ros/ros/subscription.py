@@ -12,7 +12,7 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rclpy.subscription import Subscription
 
 from pcc_ensemble_ros.errors import InputError
-from pcc_ensemble_ros.resources import CONFIG
+from pcc_ensemble_ros.ros.dds import LARGE_CLOUDS_PROFILE, profile_variable
 from pcc_ensemble_ros.ros.messages import message_class
 from pcc_ensemble_ros.ros.timers import steady_timer
 
@@ -90,6 +90,6 @@ class FollowingSubscription:
         if own.reliability == ReliabilityPolicy.BEST_EFFORT:
             return (
                 f"{start}: its QoS is best effort, which loses large messages; start the camera "
-                f"with FASTRTPS_DEFAULT_PROFILES_FILE={CONFIG / 'fastdds_large_clouds.xml'}"
+                f"with {profile_variable()}={LARGE_CLOUDS_PROFILE}"
             )
         return f"{start} for {quiet:.0f} s, though {publishers[0].node_name} advertises it"
