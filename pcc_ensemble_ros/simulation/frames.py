@@ -12,9 +12,9 @@ from pcc_ensemble_ros.io.cloud import Cloud
 from pcc_ensemble_ros.simulation.geometry import log_uniform, random_directions, unit
 from pcc_ensemble_ros.simulation.raycast import raycast
 from pcc_ensemble_ros.simulation.scenes import Layout, Scene, build_scene
-from pcc_ensemble_ros.simulation.sensor import expose, measure_depth
+from pcc_ensemble_ros.simulation.sensor import expose, glare, measure_depth
 from pcc_ensemble_ros.simulation.shading import shade
-from pcc_ensemble_ros.simulation.solids import NOT_TRUSS
+from pcc_ensemble_ros.simulation.solids import NOT_TRUSS, Kind
 
 DEFAULT_CAMERA = Camera.centred(848, 480, 430.0)
 _STRAY = 0.045  # metres of depth error beyond which a point is no longer its truss's
@@ -29,6 +29,7 @@ class Frame:
     true_depth: np.ndarray  # (H, W)
     parts: np.ndarray  # (H, W) as numbered by `Scene.first_parts`, or NOT_TRUSS
     visible: list[np.ndarray]  # per truss, the share of each fruit's outline that is in sight
+    kinds: np.ndarray  # (H, W) uint8, the `Kind` that each pixel shows
 
     def cloud(self) -> Cloud:
         return self.camera.cloud(self.depth, self.colour)
@@ -44,7 +45,7 @@ def camera_of_size(width: int, height: int) -> Camera:
     return Camera.centred(width, height, DEFAULT_CAMERA.fx * width / DEFAULT_CAMERA.width)
 
 
-def _shadows(rng: np.random.Generator, depth: np.ndarray, focal: float) -> np.ndarray:
+def contact_shadows(rng: np.random.Generator, depth: np.ndarray, focal: float) -> np.ndarray:
     """Darkens what lies just behind something else, which is close enough to a cast shadow."""
     nearness = -np.log(depth)
     around = ndimage.uniform_filter(nearness, 1 + int(rng.uniform(0.01, 0.08) * focal))
@@ -56,23 +57,36 @@ def photograph(
     rng: np.random.Generator, scene: Scene, camera: Camera, fault_severity: float | None
 ) -> Frame:
     """Render under random light. A `fault_severity` of None gives exact depth."""
-    shapes, centres, axes, paints, solid_parts = scene.solids.columns()
+    shapes, centres, axes, paints, *_ = scene.solids.columns()
     true_depth, owner, normals, outlines = raycast(camera, shapes, centres, axes)
     bounded = np.minimum(true_depth, 10)
     count, ambient = int(rng.integers(1, 4)), rng.uniform(0.12, 0.8)
     directions = unit(random_directions(rng, count) + np.array([0, 0, -rng.uniform(0.7, 2.5)]))
     lights = np.column_stack([directions, rng.dirichlet(np.ones(count)) * (1.1 - ambient)])
-    shadow = _shadows(rng, bounded, camera.fx)
+    shadow = contact_shadows(rng, bounded, camera.fx)
     points = camera.unproject(bounded)
-    colour = expose(
-        rng, shade(points, owner, normals, centres, axes, paints, lights, ambient, shadow)
-    )
+    sunlit = np.ones_like(bounded)
+    light = shade(points, owner, normals, centres, axes, paints, lights, ambient, shadow, sunlit)
+    colour = expose(rng, light)
     if fault_severity is None:
         depth = np.where(owner >= 0, true_depth, 0)
     else:
-        glare = (colour[..., 0] > 245) & (colour[..., 2] > 235)
-        depth = measure_depth(rng, true_depth, glare, camera.fx, fault_severity)
+        depth = measure_depth(rng, true_depth, glare(colour), camera.fx, fault_severity)
+    return label_frame(camera, scene, colour, depth, true_depth, owner, outlines)
 
+
+def label_frame(
+    camera: Camera,
+    scene: Scene,
+    colour: np.ndarray,
+    depth: np.ndarray,
+    true_depth: np.ndarray,
+    owner: np.ndarray,
+    outlines: np.ndarray,
+) -> Frame:
+    """Put the truth beside the images. `owner` and `outlines` are as `raycast` gives them."""
+    *_, solid_parts, solid_kinds = scene.solids.columns()
+    kinds = np.append(solid_kinds, np.uint8(Kind.OTHER))[owner]
     parts = np.append(solid_parts, NOT_TRUSS)[owner]
     total = scene.first_parts[-1]
     seen = np.bincount(parts[parts >= 0], minlength=total)
@@ -82,7 +96,7 @@ def photograph(
         # The outline's count stops at the image's border, so its area is the floor.
         area = np.pi * (truss.radii[truss.fruits].min(1) * camera.fx / truss.centres[:, 2]) ** 2
         visible.append(seen[first + truss.fruits] / np.maximum(whole[first + truss.fruits], area))
-    return Frame(camera, scene, colour, depth, true_depth, parts, visible)
+    return Frame(camera, scene, colour, depth, true_depth, parts, visible, kinds)
 
 
 def field_frame(

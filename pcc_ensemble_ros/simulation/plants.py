@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import colorsys
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -13,11 +13,20 @@ from pcc_ensemble_ros.simulation.geometry import (
     random_directions,
     unit,
 )
-from pcc_ensemble_ros.simulation.solids import BLADE, SHOULDERED, SPHERE, VEINED, Paint, Solids
-from pcc_ensemble_ros.simulation.truss import Truss
+from pcc_ensemble_ros.simulation.solids import (
+    BLADE,
+    RIBBED,
+    SHOULDERED,
+    SPHERE,
+    VEINED,
+    Kind,
+    Paint,
+    Solids,
+)
+from pcc_ensemble_ros.simulation.truss import Organ, Truss
 
 _RIPENESS_STAGES = (0.0, 0.2, 0.4, 0.6, 0.8, 1.0)
-_RIPENESS_COLOURS = np.array(
+RIPENESS_COLOURS = np.array(
     [
         [0.40, 0.60, 0.22],
         [0.62, 0.68, 0.25],
@@ -39,8 +48,8 @@ def random_colour(
     return np.array(colorsys.hsv_to_rgb(*hsv))
 
 
-def _skin(ripeness: np.ndarray) -> np.ndarray:
-    return np.stack([np.interp(ripeness, _RIPENESS_STAGES, c) for c in _RIPENESS_COLOURS.T], -1)
+def _skin(ripeness: np.ndarray, palette: np.ndarray) -> np.ndarray:
+    return np.stack([np.interp(ripeness, _RIPENESS_STAGES, c) for c in palette.T], -1)
 
 
 @dataclass(frozen=True)
@@ -48,6 +57,9 @@ class Looks:
     ripeness: np.ndarray  # of each fruit
     stem_colour: np.ndarray
     calyces: bool
+    palette: np.ndarray = field(default_factory=RIPENESS_COLOURS.copy)  # (6, 3) green to ripe
+    sepal_stretch: float = 1.0
+    ribbed: bool = False
 
     @classmethod
     def random(cls, rng: np.random.Generator, fruits: int, foliage: np.ndarray | None) -> Looks:
@@ -68,22 +80,37 @@ def add_truss(
     ripeness, green = looks.ripeness, looks.stem_colour
     tint = rng.uniform(0.75, 1.1) * np.exp(rng.normal(size=3) * [0.04, 0.08, 0.25])
     pale = rng.uniform(0, 0.15) * rng.random()
-    shoulder = _skin(ripeness - rng.uniform(0, 0.35) * rng.random()) * tint + 2 * pale
+    shoulder = (
+        _skin(ripeness - rng.uniform(0, 0.35) * rng.random(), looks.palette) * tint + 2 * pale
+    )
     sharpness = log_uniform(rng, 8, 200)
     gloss = log_uniform(rng, 0.1, 1.5) * (sharpness / 30) ** 0.6
-    skin = Paint(_skin(ripeness) * tint + pale, shoulder, SHOULDERED, 90, gloss, sharpness)
-    solids.add(SPHERE, truss.centres, truss.fruit_axes, skin, first_part + truss.fruits)
+    pattern = RIBBED if looks.ribbed else SHOULDERED
+    skin = Paint(
+        _skin(ripeness, looks.palette) * tint + pale, shoulder, pattern, 90, gloss, sharpness
+    )
+    solids.add(SPHERE, truss.centres, truss.fruit_axes, skin, first_part + truss.fruits, Kind.FRUIT)
 
     bark = Paint(green, green * rng.uniform(0.6, 1.3), frequency=150)
     links = np.arange(len(truss.parents))
     links[truss.fruits] = truss.parents[truss.fruits]
-    solids.add_rods(*truss.stem_links(), bark, first_part + links[1:])
+    solids.add_rods(*truss.stem_links(), bark, first_part + links[1:], link_kinds(truss))
     if looks.calyces:
-        _add_calyces(rng, solids, truss, bark, first_part)
+        _add_calyces(rng, solids, truss, bark, first_part, looks.sepal_stretch)
+
+
+def link_kinds(truss: Truss) -> np.ndarray:
+    """The `Kind` of each of `Truss.stem_links`."""
+    return Kind.PEDUNCLE + np.minimum(truss.organs[1:], Organ.PEDICEL)
 
 
 def _add_calyces(
-    rng: np.random.Generator, solids: Solids, truss: Truss, paint: Paint, first_part: int
+    rng: np.random.Generator,
+    solids: Solids,
+    truss: Truss,
+    paint: Paint,
+    first_part: int,
+    stretch: float,
 ) -> None:
     sepals = int(rng.integers(5, 7))
     fruit = np.repeat(np.arange(len(truss.fruits)), sepals)
@@ -94,12 +121,11 @@ def _add_calyces(
     outward = unit(np.einsum("nij,jn->ni", axes, np.stack([np.cos(angle), np.sin(angle), lift])))
     half = rng.uniform(0.003, 0.007) + truss.diameters[fruit] * rng.uniform(0, 0.12)
     half = (half * rng.uniform(0.6, 1.25, count))[:, None]
-    extents = half[:, None] * np.array([rng.uniform(0.1, 0.26), 0.1, 1])
-    centres = truss.centres[fruit] + 1.03 * axes[:, :, 2] + outward * half * 0.85
+    extents = half[:, None] * np.array([rng.uniform(0.1, 0.26), 0.1, stretch])
+    centres = truss.centres[fruit] + 1.03 * axes[:, :, 2] + outward * half * stretch * 0.85
     frames = frames_along(outward, np.cross(outward, axes[:, :, 2]))
-    solids.add(
-        SPHERE, centres, frames * extents, paint, first_part + truss.parents[truss.fruits][fruit]
-    )
+    parts = first_part + truss.parents[truss.fruits][fruit]
+    solids.add(SPHERE, centres, frames * extents, paint, parts, Kind.PEDICEL)
 
 
 def add_leaves(
@@ -118,7 +144,7 @@ def add_leaves(
     colours[withered] = random_colour(rng, (0.07, 0.18), (0.4, 0.8), (0.4, 0.8))
     veins = colours * (1 + 0.5 * rng.random() ** 2)
     paint = Paint(colours, veins, VEINED, 80, log_uniform(rng, 0.02, 0.5), log_uniform(rng, 5, 60))
-    solids.add(shape, centres, axes, paint)
+    solids.add(shape, centres, axes, paint, kinds=Kind.LEAF)
 
 
 def add_vine(
@@ -129,6 +155,7 @@ def add_vine(
     length: float,
     radius: float,
     green: np.ndarray,
+    kind: Kind = Kind.STEM,
 ) -> np.ndarray:
     """A wandering stalk centred on `through`. Returns its joints."""
     steps = unit(direction + rng.normal(size=(12, 3)) * rng.uniform(0, 0.15)) * length / 12
@@ -136,5 +163,5 @@ def add_vine(
     joints += through - joints[6]
     colour = green * rng.uniform(0.8, 1.4)
     paint = Paint(colour, colour * rng.uniform(0.7, 1.2), frequency=log_uniform(rng, 50, 400))
-    solids.add_rods(joints[:-1], joints[1:], radius, paint)
+    solids.add_rods(joints[:-1], joints[1:], radius, paint, kinds=kind)
     return joints

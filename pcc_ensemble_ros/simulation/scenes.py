@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pcc_ensemble_ros.io.camera import Camera
+from pcc_ensemble_ros.io.transform import Transform
 from pcc_ensemble_ros.simulation.clutter import add_backdrop, add_product
 from pcc_ensemble_ros.simulation.geometry import (
     frames_along,
@@ -22,7 +23,7 @@ from pcc_ensemble_ros.simulation.plants import (
     add_vine,
     random_colour,
 )
-from pcc_ensemble_ros.simulation.solids import Solids
+from pcc_ensemble_ros.simulation.solids import Kind, Solids
 from pcc_ensemble_ros.simulation.truss import Truss, Variety, grow_truss
 
 
@@ -100,6 +101,20 @@ class Scene:
         add_truss(rng, self.solids, truss, looks, self.first_parts[-1])
         self.trusses.append(truss)
         self.ripeness.append(looks.ripeness)
+
+    def extend(self, other: Scene) -> None:
+        self.solids.extend(other.solids, self.first_parts[-1])
+        self.trusses += other.trusses
+        self.ripeness += other.ripeness
+        self.stems += other.stems
+
+    def moved(self, transform: Transform) -> Scene:
+        return Scene(
+            self.solids.moved(transform),
+            [truss.moved(transform.translation, transform.rotation) for truss in self.trusses],
+            list(self.ripeness),
+            [stem._replace(joints=transform(stem.joints)) for stem in self.stems],
+        )
 
 
 def _rays(rng: np.random.Generator, camera: Camera, count: int, margin: float) -> np.ndarray:
@@ -190,7 +205,8 @@ def _add_foliage(
     for ray in _rays(rng, camera, int(rng.integers(0, 6)), 0):
         through = ray * (layout.distance + rng.uniform(0, 0.3))
         direction = random_directions(rng, 1)[0]
-        joints = add_vine(rng, solids, through, direction, 0.2, rng.uniform(0.001, 0.003), green)
+        radius = rng.uniform(0.001, 0.003)
+        joints = add_vine(rng, solids, through, direction, 0.2, radius, green, Kind.LEAF)
         add_leaves(rng, solids, joints[::2] + rng.normal(size=(6, 3)) * 0.015, green, size)
     for truss in scene.trusses:
         if rng.random() < 0.7:

@@ -22,11 +22,17 @@ def smooth_noise(rng: np.random.Generator, shape: tuple[int, ...], grain: float)
     return np.ascontiguousarray(field)
 
 
-def expose(rng: np.random.Generator, light: np.ndarray) -> np.ndarray:
-    """Linear light to 8-bit colour, through random exposure, white balance, optics and noise."""
+def expose(
+    rng: np.random.Generator, light: np.ndarray, gain: np.ndarray | float = 1.0
+) -> np.ndarray:
+    """Linear light to 8-bit colour, through random exposure, white balance, optics and noise.
+
+    `gain`, one number or one a channel, is what the camera fails to correct.
+    """
     shape = light.shape[:2]
     metered = (0.2 / (light[::8, ::8].mean() + 0.02)) ** rng.uniform(0, 0.7)
     gains = metered * log_uniform(rng, 0.5, 1.9) * np.exp(rng.normal(size=3) * 0.11)
+    gains = gains * gain
     uneven = np.exp(smooth_noise(rng, shape, shape[1] / 3) * rng.uniform(0, 0.25))
     planes = light.transpose(2, 0, 1) * gains.astype(np.float32)[:, None, None] * uneven
     planes = np.minimum(planes + log_uniform(rng, 1e-4, 0.02), 1) ** rng.uniform(0.42, 0.62)
@@ -38,6 +44,11 @@ def expose(rng: np.random.Generator, light: np.ndarray) -> np.ndarray:
     planes = sharpened + (planes - grey) * rng.uniform(0.75, 1.3)
     planes += (rng.random(planes.shape, np.float32) - 0.5) * log_uniform(rng, 0.005, 0.07)
     return np.ascontiguousarray((planes.clip(0, 1) * 255).astype(np.uint8).transpose(1, 2, 0))
+
+
+def glare(colour: np.ndarray) -> np.ndarray:
+    """(H, W) whether a pixel of an 8-bit image is burnt out."""
+    return (colour[..., 0] > 245) & (colour[..., 2] > 235)
 
 
 @njit(cache=True, nogil=True, fastmath=True)
@@ -55,8 +66,15 @@ def _smear_down(depth: np.ndarray, sigma: float, reach: float) -> np.ndarray:
     return total / weight
 
 
+def smear(depth: np.ndarray, sigma: float, reach: float) -> np.ndarray:
+    """Blur by `sigma` pixels, but not across steps over `reach` metres."""
+    for _ in range(2):
+        depth = _smear_down(np.ascontiguousarray(depth.T), sigma, reach)
+    return depth
+
+
 def measure_depth(
-    rng: np.random.Generator, depth: np.ndarray, glare: np.ndarray, focal: float, severity: float
+    rng: np.random.Generator, depth: np.ndarray, burnt: np.ndarray, focal: float, severity: float
 ) -> np.ndarray:
     """True depth to measured depth, 0 in holes. `severity` 1 is a poor stereo camera.
 
@@ -89,8 +107,7 @@ def measure_depth(
     step = np.hypot(*np.gradient(np.log(depth)))
     if severity > 0.1:
         sigma, reach = max(pixels(0.003, 0.009), 0.5), log_uniform(rng, 0.02, 0.15)
-        for _ in range(2):
-            depth = _smear_down(np.ascontiguousarray(depth.T), sigma, reach)
+        depth = smear(depth, sigma, reach)
         if rng.random() < 0.3:
             depth = ndimage.gaussian_filter(depth, rng.uniform(0.4, 1.0))  # flying pixels
 
@@ -105,7 +122,7 @@ def measure_depth(
     edges = ndimage.maximum_filter(edges, 1 + round(pixels(0, 0.005)))
     holes = (edges & (speckle > rng.uniform(-1, 2))) | (speckle > rng.uniform(2.2, 5))
     if rng.random() < 0.25:
-        holes |= glare
+        holes |= burnt
     if rng.random() < 0.3:
         # The second lens cannot see what lies just left of a near object.
         columns = np.arange(shape[1]) - rng.uniform(0.005, 0.05) * focal / depth

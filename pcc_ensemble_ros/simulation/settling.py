@@ -5,8 +5,6 @@ from __future__ import annotations
 import numpy as np
 from numba import njit
 
-_STEPS = 60
-_SEPARATION_STEPS = 400
 _CLEARANCE = 1e-4
 
 
@@ -56,17 +54,20 @@ def settle(
     stiffness: float,
     fall: np.ndarray,
     floor: float,
+    steps: int,
+    separation_steps: int,
 ) -> np.ndarray:
     """The (N, 3) positions at which a tree of particles comes to rest.
 
     `radii` is (N, 2), equator and pole. Links keep their length and resist bending by
-    `stiffness`. Fruit moves by `fall` a step, and nothing passes below z = `floor`.
+    `stiffness`. Fruit moves by `fall` in each of `steps`, and nothing passes below z = `floor`.
+    Then up to `separation_steps` only push fruit out of what it overlaps.
     """
     positions = rest.copy()
     along = np.empty(3)
     up = np.array([0.0, 0.0, 1.0])
-    for step in range(_STEPS + _SEPARATION_STEPS):
-        if step < _STEPS:
+    for step in range(steps + separation_steps):
+        if step < steps:
             for i in range(len(rest)):
                 load = (1.0 if is_fruit[i] else 0.1) if mobility[i] > 0 else 0.0
                 for axis in range(3):
@@ -102,6 +103,6 @@ def settle(
                 if overlap > 0:
                     deepest = max(deepest, overlap)
                     _push_apart(positions, mobility, i, j, along, overlap + _CLEARANCE)
-        if step >= _STEPS and deepest == 0.0:
+        if step >= steps and deepest == 0.0:
             break
     return positions

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from enum import IntEnum
 
 import numpy as np
 
@@ -10,9 +11,23 @@ from pcc_ensemble_ros.io.transform import Transform
 from pcc_ensemble_ros.simulation.geometry import frames_along
 
 # Plain integers, because numba reads them as constants.
-SPHERE, CYLINDER, BOX, BLADE = range(4)
-MOTTLED, SHOULDERED, SLOTTED, PRINTED, VEINED, PICTURED = range(6)
+SPHERE, CYLINDER, BOX, BLADE, LOBED_LEAF, ROUND_LEAF = range(6)
+MOTTLED, SHOULDERED, SLOTTED, PRINTED, VEINED, PICTURED, RIBBED, PINNATE, CREASED, THICKET = range(
+    10
+)
 NOT_TRUSS = -1
+
+
+class Kind(IntEnum):
+    """What a solid, or a pixel, shows."""
+
+    OTHER = 0
+    LEAF = 1  # with its petiole, or the stub of one
+    STEM = 2  # a main stem or a side shoot
+    PEDUNCLE = 3  # from here on in the order of `Organ`
+    RACHIS = 4
+    PEDICEL = 5  # with its calyx or flower
+    FRUIT = 6
 
 
 @dataclass(frozen=True)
@@ -40,6 +55,7 @@ class Solids:
         axes: np.ndarray,
         paint: Paint,
         parts: np.ndarray | int = NOT_TRUSS,
+        kinds: np.ndarray | int = Kind.OTHER,
     ) -> None:
         """Add copies of a unit shape; the columns of each of `axes` are its half-extents."""
         centres, axes = centres.reshape(-1, 3), axes.reshape(-1, 3, 3)
@@ -47,7 +63,8 @@ class Solids:
         paints[:, :3], paints[:, 3:6] = paint.first, paint.second
         paints[:, 6:] = paint.pattern, paint.frequency, paint.gloss, paint.sharpness
         shapes, parts = np.full(len(centres), shape), np.full(len(centres), parts)
-        self._batches.append((shapes, centres, axes, paints, parts))
+        kinds = np.full(len(centres), kinds, np.uint8)
+        self._batches.append((shapes, centres, axes, paints, parts, kinds))
 
     def add_rods(
         self,
@@ -56,17 +73,31 @@ class Solids:
         radii: np.ndarray | float,
         paint: Paint,
         parts: np.ndarray | int = NOT_TRUSS,
+        kinds: np.ndarray | int = Kind.OTHER,
     ) -> None:
         halves = np.empty((len(starts), 1, 3))
         halves[:, 0, 0] = halves[:, 0, 1] = radii
         # A little extra length closes the gap at a bend.
         halves[:, 0, 2] = np.linalg.norm(ends - starts, axis=1) / 2 + 0.3 * radii
-        self.add(CYLINDER, (starts + ends) / 2, frames_along(ends - starts) * halves, paint, parts)
+        axes = frames_along(ends - starts) * halves
+        self.add(CYLINDER, (starts + ends) / 2, axes, paint, parts, kinds)
+
+    def extend(self, other: Solids, first_part: int = 0) -> None:
+        """Add all of `other`, with its parts numbered from `first_part`."""
+        *rest, parts, kinds = other.columns()
+        self._batches.append((*rest, np.where(parts >= 0, parts + first_part, parts), kinds))
+
+    def chosen(self, indices: np.ndarray, new_parts: np.ndarray) -> Solids:
+        """Some of the solids. Part i becomes `new_parts[i]`."""
+        *rest, parts, kinds = (column[indices] for column in self.columns())
+        return Solids([(*rest, np.append(new_parts, NOT_TRUSS)[parts], kinds)])
 
     def moved(self, transform: Transform) -> Solids:
         shapes, centres, axes, *rest = self.columns()
         return Solids([(shapes, transform(centres), transform.rotation @ axes, *rest)])
 
     def columns(self) -> tuple[np.ndarray, ...]:
-        """Shapes, centres, axes, paints and parts."""
-        return tuple(np.concatenate(column) for column in zip(*self._batches, strict=True))
+        """Shapes, centres, axes, paints, parts and kinds."""
+        if len(self._batches) > 1:
+            self._batches = [tuple(map(np.concatenate, zip(*self._batches, strict=True)))]
+        return self._batches[0]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -28,11 +27,6 @@ def sweep(
     for angle in np.linspace(-degrees / 2, degrees / 2, frames):
         turn = Rotation.from_euler("y", angle, degrees=True).as_matrix()
         into_view = Transform(turn, pivot - turn @ pivot)
-        seen = replace(
-            scene,
-            solids=scene.solids.moved(into_view),
-            trusses=[truss.moved(into_view.translation, turn) for truss in scene.trusses],
-            stems=[stem._replace(joints=into_view(stem.joints)) for stem in scene.stems],
-        )
+        seen = scene.moved(into_view)
         frame = photograph(np.random.default_rng([seed, 1]), seen, camera, layout.fault_severity)
         yield frame, _WORLD.after(into_view.inverse())

@@ -15,6 +15,8 @@ from pcc_ensemble_ros.simulation.geometry import (
 )
 from pcc_ensemble_ros.simulation.settling import settle
 
+_SETTLING_STEPS = (60, 400)  # to sag, and at most to separate
+
 
 class Organ(IntEnum):
     PEDUNCLE = 0  # the stalk before the first fruit, where a harvester cuts
@@ -73,7 +75,7 @@ class Variety:
 
 @dataclass(frozen=True)
 class Truss:
-    """A tree of nodes, each after its parent. Node 0 is the free end of the peduncle."""
+    """A tree of nodes, each after its parent. Node 0 is the peduncle's base or cut end."""
 
     positions: np.ndarray  # (N, 3)
     parents: np.ndarray  # (N,)
@@ -216,5 +218,7 @@ def grow_truss(rng: np.random.Generator, variety: Variety, hanging: bool) -> Tru
         rest[:, 2] -= (rest[:, 2] - radii[:, 0]).min()
     fall = np.array([0, 0, -variety.diameter * log_uniform(rng, 0.001, 0.012)])
     floor = -np.inf if hanging else 0.0
-    positions = settle(rest, parents, radii, is_fruit, mobility, variety.stiffness, fall, floor)
+    positions = settle(
+        rest, parents, radii, is_fruit, mobility, variety.stiffness, fall, floor, *_SETTLING_STEPS
+    )
     return Truss(positions, parents, radii, organs)
