@@ -10,6 +10,10 @@
     depth_topic: ""
     colour_topic: ""
     camera_info_topic: ""
+    # For depth that is not aligned to colour: its own camera info. TF then joins the two.
+    depth_info_topic: ""
+    # Images are raw, with their lens's distortion, or rectified. auto goes by their topics' names.
+    image_kind: auto
     # Your own detector's mask, in which 0 is not a truss.
     mask_topic: ""
     # Seconds by which the stamps of one frame's messages may differ.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import math
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import MISSING, Field, asdict, field, fields, is_dataclass
 from pathlib import Path
@@ -34,10 +35,14 @@ def leaves(cls: type, prefix: str = "") -> Iterator[tuple[str, Any, Field[Any]]]
             yield prefix + item.name, hints[item.name], item
 
 
-def read_yaml(path: Path) -> dict[str, Any]:
-    """The mapping in a file's first document; `ros2 topic echo` ends each one with `---`."""
+def read_yaml(path: Path, without: re.Pattern[bytes] | None = None) -> dict[str, Any]:
+    """The mapping in a file's first document; `ros2 topic echo` ends each one with `---`.
+
+    `without` matches what another dialect adds to standard YAML.
+    """
     try:
-        content = next(yaml.safe_load_all(path.read_bytes()), None)
+        text = path.read_bytes()
+        content = next(yaml.safe_load_all(without.sub(b"", text) if without else text), None)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
     except yaml.YAMLError as error:

@@ -9,6 +9,7 @@ from pcc_ensemble_ros.errors import InputError
 from pcc_ensemble_ros.schema import setting
 
 Criterion = Literal["aggregation", "uniform", "performance", "voting", "fusion", "consensus"]
+ImageKind = Literal["auto", "raw", "rectified"]
 METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001}
 Corner = tuple[float, float, float]
 
@@ -51,6 +52,9 @@ class Settings(EnsembleSettings):
     crop: CropSettings = field(default_factory=CropSettings)
     units: Literal["m", "cm", "mm"] = setting("m", "Of the input. Results are always in metres.")
     depth_scale: float = setting(0.001, "Metres for each step of a 16-bit depth image.", 1e-6, 1)
+    image_kind: ImageKind = setting(
+        "auto", "Whether images still have their lens's distortion; auto goes by their names."
+    )
     linear_colour: bool = setting(False, "The input's colour is linear, as Zivid's is, not sRGB.")
 
 
@@ -63,12 +67,15 @@ class StreamSettings(Settings):
     depth_topic: str = setting("", "A depth image, to use in place of a cloud.")
     colour_topic: str = setting("", "The colour image to which that depth is aligned.")
     camera_info_topic: str = setting("", "The camera info of the images.")
+    depth_info_topic: str = setting("", "The camera info of depth that is not aligned to colour.")
     mask_topic: str = setting("", "Your own detector's mask, in which 0 is not a truss.")
     max_skew: float = setting(0.02, "Seconds by which the stamps of one frame may differ.", 0, 10)
 
     def __post_init__(self) -> None:
         if self.depth_topic and not self.camera_info_topic:
             raise InputError("'depth_topic' needs 'camera_info_topic'")
+        if self.depth_info_topic and not self.depth_topic:
+            raise InputError("'depth_info_topic' needs 'depth_topic'")
         if self.colour_topic and not self.depth_topic:
             raise InputError("'colour_topic' needs 'depth_topic'; a cloud carries its own colour")
 

@@ -4,9 +4,10 @@ from PIL import Image
 
 from pcc_ensemble_ros.errors import InputError
 from pcc_ensemble_ros.io.atomic import replacing
+from pcc_ensemble_ros.io.camera_info import read_camera_info
 from pcc_ensemble_ros.io.cloud import Cloud
 from pcc_ensemble_ros.io.cloud_files import read_cloud, write_ply
-from pcc_ensemble_ros.io.depth_image import read_camera_info, read_depth_image
+from pcc_ensemble_ros.io.depth_image import read_depth_image
 
 POINTS = np.array([[0.125, -0.25, 0.5], [0, 0.5, 1], [-1, 0.25, 2]], np.float32)
 COLOURS = np.array([[255, 0, 51], [200, 30, 10], [0, 255, 102]], np.uint8)

@@ -127,11 +127,17 @@ def test_services_answer_while_the_stream_is_paused(active, frame, result):
     probe.await_diagnosis("paused", partial(publisher.publish, message))
     answers = [probe.call(CompleteCloud, "complete_cloud", cloud=message)]
     assert not probe.received[stamp]
-    answers.append(
-        probe.call(CompleteNext, "complete_next", partial(publisher.publish, message), timeout=60.0)
-    )
+    assert answers[0].completed.header == message.header
+
+    def stamp_and_publish():
+        message.header.stamp = probe.node.get_clock().now().to_msg()
+        publisher.publish(message)
+
+    assert probe.set(use_sim_time=False).successful
+    answers.append(probe.call(CompleteNext, "complete_next", stamp_and_publish, timeout=60.0))
+    assert probe.set(use_sim_time=True).successful
     for answer in answers:
-        assert answer.success and answer.completed.header == message.header
+        assert answer.success
         assert_same_fruits(centres(read_result(answer.trusses)), centres(result), 2e-4)
 
     message.width += 1
@@ -262,7 +268,8 @@ def test_running_out_of_gpu_memory_costs_one_frame(monkeypatch):
         raise torch.OutOfMemoryError
 
     rclpy.init()
-    stream = Stream(rclpy.create_node("short_of_memory"), NodeSettings())
+    node = rclpy.create_node("short_of_memory")
+    stream = Stream(node, NodeSettings())
     try:
         stream.configure()
         stream.activate()
@@ -270,10 +277,12 @@ def test_running_out_of_gpu_memory_costs_one_frame(monkeypatch):
         answers = []
         for _ in range(2):
             answers.append(stream.next_frame())
-            stream._arrive(Snapshot({"cloud": message_of(practice_cloud())}))
+            message = message_of(practice_cloud())
+            message.header.stamp = node.get_clock().now().to_msg()
+            stream._arrive(Snapshot({"cloud": message}))
             answers[-1].exception(60)
     finally:
         stream.close()
         rclpy.shutdown()
-    assert str(answers[0].exception()) == "the GPU ran out of memory" and stream.health.skipped == 1
+    assert "the GPU ran out of memory" in str(answers[0].exception()) and stream.health.skipped == 1
     assert answers[1].result()[1].trusses

@@ -244,10 +244,10 @@ def test_recorded_transforms_interpolate_across_branches():
     tf.add(link("world", "shelf", 0, 10), static=True)
     tf.add(link("world", "arm", 2, 0), static=False)
     tf.add(link("world", "arm", 4, 4, 1), static=False)
-    origin = tf.look_up("shelf", header(make, 3, 0, "camera"))(np.zeros(3))
+    origin = tf.between("shelf", "camera", header(make, 3, 0, "").stamp)(np.zeros(3))
     np.testing.assert_allclose(origin, [2 + 0.5**0.5 - 10, 0.5**0.5, 0], atol=1e-9)
     with pytest.raises(InputError, match="no transform"):
-        tf.look_up("world", header(make, 5, 0, "camera"))
+        tf.between("world", "camera", header(make, 5, 0, "").stamp)
 
 
 def test_long_streams_are_summarised_in_bounded_memory():

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from pcc_ensemble_ros.errors import InputError
-from pcc_ensemble_ros.io.snapshots import Gatherer, Snapshot
+from pcc_ensemble_ros.io.snapshots import Snapshot
 from pcc_ensemble_ros.messages.clouds import cloud_message
 from pcc_ensemble_ros.messages.for_bags import make_for_bag as make
 from pcc_ensemble_ros.messages.geometry import header
@@ -59,15 +59,3 @@ def test_a_mask_decides_what_is_a_truss(pipeline, frame, result, values):
     assert len(both.trusses) == 2
     assert_same_fruits(centres(both), centres(result), 0.003)
     assert len(found((0, values[1])).trusses) == 1 and not found((0, 0)).trusses
-
-
-def test_messages_are_matched_by_stamp_however_late_the_mask():
-    def at(milliseconds):
-        return make("sensor_msgs/Image", header=header(make, 0, milliseconds * 10**6, ""))
-
-    gatherer = Gatherer(["depth", "colour", "mask"], max_skew=0.02)
-    for time in 0, 33, 66, 99:
-        assert not gatherer.add("colour", at(time + 5)) and not gatherer.add("depth", at(time))
-    messages = gatherer.add("mask", at(38)).messages
-    assert [m.header.stamp.nanosec // 10**6 for m in messages.values()] == [33, 38, 38]
-    assert not gatherer.add("mask", at(5)) and not gatherer.add("mask", at(500))

@@ -54,7 +54,7 @@ def _colour_beside(depth: Path) -> Path | None:
     return None
 
 
-def _read(path: Path, arguments: Namespace) -> Cloud:
+def _read(path: Path, arguments: Namespace, settings: Settings) -> Cloud:
     if path.suffix.lower() not in _DEPTH_SUFFIXES:
         return read_cloud(path)
     if not path.is_file():
@@ -63,7 +63,7 @@ def _read(path: Path, arguments: Namespace) -> Cloud:
     camera_info = arguments.camera_info or path.with_name("camera_info.yaml")
     if not camera_info.is_file():
         raise InputError(f"{path} needs --camera-info; {camera_info} does not exist")
-    return read_depth_image(path, colour, camera_info)
+    return read_depth_image(path, colour, camera_info, settings)
 
 
 def _folder_names(files: list[Path]) -> list[str]:
@@ -79,7 +79,7 @@ def _folder_names(files: list[Path]) -> list[str]:
 
 
 def _complete(pipeline: Pipeline, path: Path, folder: Path, arguments: Namespace) -> None:
-    cloud = _read(path, arguments)
+    cloud = _read(path, arguments, pipeline.settings)
     try:
         result = pipeline(cloud)
     except InputError as error:
@@ -91,8 +91,8 @@ def _complete(pipeline: Pipeline, path: Path, folder: Path, arguments: Namespace
         with replacing(folder / "before_after.png") as scratch:
             before_and_after(cloud, pairs).save(scratch)
     print(f"{path}: {result.summary()} in {result.timing_ms['total']:.0f} ms -> {folder}")
-    if result.warning:
-        print(f"warning: {path}: {result.warning}", file=sys.stderr)
+    for warning in filter(None, [cloud.warning, result.warning]):
+        print(f"warning: {path}: {warning}", file=sys.stderr)
     if arguments.show:
         show(path.name, cloud, result)
 

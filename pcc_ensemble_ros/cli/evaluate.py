@@ -5,13 +5,14 @@ from __future__ import annotations
 import json
 import sys
 from argparse import Namespace
+from collections.abc import Iterator
 from pathlib import Path
 
 from pcc_ensemble_ros.cli.options import Commands, add_command, settings_of
 from pcc_ensemble_ros.evaluation.scores import score
 from pcc_ensemble_ros.evaluation.sweeps import SWEEPS, TEST_SEED, simulate
 from pcc_ensemble_ros.evaluation.tracking_scores import score_tracking
-from pcc_ensemble_ros.evaluation.truth import read_labelled_folder
+from pcc_ensemble_ros.evaluation.truth import LabelledFrame, read_labelled_folder
 from pcc_ensemble_ros.pipeline import Pipeline
 from pcc_ensemble_ros.settings import Settings
 
@@ -29,6 +30,16 @@ def configure(commands: Commands) -> None:
     parser.add_argument("--seed", type=int, default=TEST_SEED, help="chooses the simulated scenes")
 
 
+def _with_warnings(frames: Iterator[LabelledFrame]) -> Iterator[LabelledFrame]:
+    """Prints what the reader had to guess, once."""
+    printed = {""}
+    for frame in frames:
+        if frame.cloud.warning not in printed:
+            printed.add(frame.cloud.warning)
+            print(f"warning: {frame.cloud.warning}", file=sys.stderr)
+        yield frame
+
+
 def run(arguments: Namespace) -> None:
     """Prints one line of JSON for each set of frames."""
     pipeline = Pipeline(settings_of(arguments, Settings))
@@ -39,7 +50,8 @@ def run(arguments: Namespace) -> None:
             print(json.dumps(row))
         return
     if arguments.folder:
-        sets = {arguments.folder.name: read_labelled_folder(arguments.folder, arguments.only)}
+        labelled = read_labelled_folder(arguments.folder, arguments.only, pipeline.settings)
+        sets = {arguments.folder.name: _with_warnings(labelled)}
     else:
         sets = {
             f"{sweep}: {name}": simulate(condition, arguments.frames, arguments.seed)

@@ -12,6 +12,7 @@ import numpy as np
 from pcc_ensemble_ros.errors import InputError
 from pcc_ensemble_ros.io.cloud import Cloud
 from pcc_ensemble_ros.io.depth_image import read_depth_image
+from pcc_ensemble_ros.settings import Settings
 from pcc_ensemble_ros.simulation.frames import Frame
 from pcc_ensemble_ros.simulation.truss import Organ
 
@@ -75,7 +76,9 @@ def read_labels(path: Path) -> dict[str, list[TrueTruss]]:
         raise InputError(f"cannot use the labels in {path}: {error!r}") from error
 
 
-def read_labelled_folder(folder: Path, names: list[str] | None = None) -> Iterator[LabelledFrame]:
+def read_labelled_folder(
+    folder: Path, names: list[str] | None = None, settings: Settings | None = None
+) -> Iterator[LabelledFrame]:
     """The frames that `fruits.json` names, or those of them in `names`."""
     labels = read_labels(folder / "fruits.json")
     if unknown := [name for name in names or () if name not in labels]:
@@ -86,6 +89,6 @@ def read_labelled_folder(folder: Path, names: list[str] | None = None) -> Iterat
         surfaces = dict(np.load(dense)) if dense.exists() else {}
         yield LabelledFrame(
             name,
-            read_depth_image(*images, folder / "camera_info.yaml"),
+            read_depth_image(*images, folder / "camera_info.yaml", settings),
             [replace(t, surface=surfaces.get(f"truss_{i}")) for i, t in enumerate(labels[name])],
         )

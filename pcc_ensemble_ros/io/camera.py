@@ -47,10 +47,18 @@ class Camera:
             )
 
     def cloud(
-        self, depth: np.ndarray, colour: np.ndarray | None, mask: np.ndarray | None = None
+        self,
+        depth: np.ndarray,
+        colour: np.ndarray | None,
+        mask: np.ndarray | None = None,
+        rays: np.ndarray | None = None,
     ) -> Cloud:
-        """The cloud of a depth image in metres, 0 where invalid, and its aligned colour."""
+        """The cloud of a depth image in metres, 0 where invalid, and its aligned colour.
+
+        `rays`, (H, W, 3) at a depth of 1, replace the pinhole's for a lens that distorts.
+        """
         for name, image in {"depth": depth, "colour": colour, "mask": mask}.items():
             self.expect(image, name)
         with np.errstate(invalid="ignore"):
-            return Cloud.from_arrays(self.unproject(depth), colour, mask)
+            points = self.unproject(depth) if rays is None else rays * depth[..., None]
+            return Cloud.from_arrays(points, colour, mask)

@@ -31,6 +31,7 @@ class Cloud:
     colours: np.ndarray | None = None  # (N, 3) uint8 RGB
     labels: np.ndarray | None = None  # (N,) from a user's detector; 0 is not a truss
     camera: Transform | None = None  # from the camera's frame, if the points are in another
+    warning: str = ""  # what its reader had to guess
 
     def __len__(self) -> int:
         return len(self.points)

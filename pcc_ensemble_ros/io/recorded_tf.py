@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pcc_ensemble_ros.errors import InputError
-from pcc_ensemble_ros.io.snapshots import seconds
+from pcc_ensemble_ros.io.headers import frame_of, seconds
+from pcc_ensemble_ros.io.linking import ancestors
 from pcc_ensemble_ros.io.transform import Transform
 
 _KEPT_SECONDS = 10.0
@@ -41,7 +42,8 @@ class RecordedTf:
 
     def add(self, message: Any, static: bool) -> None:
         for stamped in message.transforms:
-            child, parent = stamped.child_frame_id.lstrip("/"), stamped.header.frame_id.lstrip("/")
+            child = stamped.child_frame_id.lstrip("/")
+            parent = frame_of(stamped.header)
             time, link = seconds(stamped.header), self._links.get(child)
             try:
                 transform = Transform.from_message(stamped.transform)
@@ -55,21 +57,32 @@ class RecordedTf:
             stale = bisect_left(link.times, link.times[-1] - _KEPT_SECONDS)
             del link.times[:stale], link.transforms[:stale]
 
-    def _ancestors(self, frame: str, time: float) -> dict[str, Transform]:
-        """From `frame` to itself and to each ancestor that is known at that time."""
-        found = {frame: Transform.identity()}
-        while (link := self._links.get(frame)) and link.parent not in found:
-            if (step := link.at(time)) is None:
-                break
-            found[link.parent], frame = step.after(found[frame]), link.parent
-        return found
+    def parents(self) -> dict[str, str]:
+        return {child: link.parent for child, link in self._links.items()}
 
-    def look_up(self, target: str, header: Any) -> Transform:
-        up, down = (
-            self._ancestors(f.lstrip("/"), seconds(header)) for f in (header.frame_id, target)
-        )
-        if shared := [frame for frame in up if frame in down]:
-            return down[shared[0]].inverse().after(up[shared[0]])
-        raise InputError(
-            f"no transform from '{header.frame_id}' to '{target}' at the cloud's stamp"
-        )
+    def between(self, target: str, source: str, stamp: Any) -> Transform:
+        """As in tf2, a zero stamp means the latest time that all links on the way have."""
+        missing = f"no transform from '{source}' to '{target}'"
+        parents = self.parents()
+        up = [source, *ancestors(source, parents)]
+        down = [target, *ancestors(target, parents)]
+        shared = next((frame for frame in up if frame in down), None)
+        if shared is None:
+            raise InputError(f"{missing} in the recording")
+        chains = [[self._links[f] for f in way[: way.index(shared)]] for way in (up, down)]
+        ends = [link.times[-1] for chain in chains for link in chain if not link.static]
+        time = stamp.sec + stamp.nanosec * 1e-9 or min(ends, default=0.0)
+        from_source, from_target = (_along(chain, time) for chain in chains)
+        if from_source is None or from_target is None:
+            raise InputError(f"{missing} at the cloud's stamp")
+        return from_target.inverse().after(from_source)
+
+
+def _along(chain: list[_Link], time: float) -> Transform | None:
+    whole = Transform.identity()
+    for link in chain:
+        step = link.at(time)
+        if step is None:
+            return None
+        whole = step.after(whole)
+    return whole

@@ -1,103 +1,130 @@
-"""Gathers the messages that a camera sends for one moment, and makes one cloud of them."""
+"""The messages that a camera sends for one moment, and the one cloud that they make."""
 
 from __future__ import annotations
 
-from collections import deque
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pcc_ensemble_ros.errors import InputError
-from pcc_ensemble_ros.io.camera import Camera
+from pcc_ensemble_ros.io.camera_info import decode_camera_info, lens_of
 from pcc_ensemble_ros.io.cloud import Cloud
-from pcc_ensemble_ros.io.images import decode_camera, decode_colour, decode_depth, decode_mask
+from pcc_ensemble_ros.io.images import decode_colour, decode_depth, decode_mask, size_of
+from pcc_ensemble_ros.io.lens import UNSEEN, Lens
 from pcc_ensemble_ros.io.pointcloud2 import decode
-from pcc_ensemble_ros.settings import StreamSettings
+from pcc_ensemble_ros.io.registration import SAME_PLACE, find_pixels
+from pcc_ensemble_ros.io.transform import Transform
+from pcc_ensemble_ros.settings import METRES, StreamSettings
 
-CLOUD, IMAGE, CAMERA_INFO = (f"sensor_msgs/msg/{n}" for n in ("PointCloud2", "Image", "CameraInfo"))
-KINDS = {"cloud": CLOUD, "depth": IMAGE, "colour": IMAGE, "mask": IMAGE, "camera_info": CAMERA_INFO}
-_WAITING = 16  # messages of each role: half a second at 30 Hz, for a detector's mask to come
-
-
-def seconds(header: Any) -> float:
-    return float(header.stamp.sec + header.stamp.nanosec * 1e-9)
+CLOUD = "sensor_msgs/msg/PointCloud2"
+CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
+IMAGES = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
+KINDS = {  # the types that each role's topic may have
+    "cloud": (CLOUD,),
+    "depth": IMAGES,
+    "colour": IMAGES,
+    "mask": IMAGES,
+    "camera_info": (CAMERA_INFO,),
+    "depth_info": (CAMERA_INFO,),
+}
+INFO_ROLES = "camera_info", "depth_info"
 
 
 def input_topics(settings: StreamSettings, cloud_topic: str) -> dict[str, str]:
-    """By role. The first is the one whose header the results take."""
+    """By role. The first leads: the results take its header."""
     topics = {"depth": settings.depth_topic} if settings.depth_topic else {"cloud": cloud_topic}
-    others = {
-        role: getattr(settings, f"{role}_topic") for role in ("colour", "mask", "camera_info")
-    }
+    others = {role: getattr(settings, f"{role}_topic") for role in ("colour", "mask", *INFO_ROLES)}
     return topics | {role: topic for role, topic in others.items() if topic}
+
+
+class Links(NamedTuple):
+    """What TF says of a snapshot's frame, in metres. None is the frame itself."""
+
+    to_target: Transform | None = None
+    to_image: Transform | None = None  # to the frame of the colour image and the mask
+    camera: Transform | None = None  # from the frame of the camera that saw the cloud
 
 
 @dataclass(frozen=True)
 class Snapshot:
-    messages: dict[str, Any]  # by role
+    messages: dict[str, Any]  # by role; the first leads
+    arrived: int = 0  # nanoseconds, when the leading message did
+    fault: str = ""  # why these messages may not be of one moment
 
     @property
     def header(self) -> Any:
         return next(iter(self.messages.values())).header
 
-    def cloud(self) -> Cloud:
-        found = self.messages
-        mask = decode_mask(found["mask"]) if "mask" in found else None
-        camera = decode_camera(found["camera_info"]) if "camera_info" in found else None
-        if "depth" in found:
-            assert camera
-            colour = decode_colour(found["colour"]) if "colour" in found else None
-            return camera.cloud(decode_depth(found["depth"]), colour, mask)
-        message = found["cloud"]
-        if mask is None or mask.shape == (message.height, message.width):
-            return decode(message, mask)
-        if camera is None:
+    def cloud(self, settings: StreamSettings = StreamSettings(), links: Links = Links()) -> Cloud:  # noqa: B008 - both are immutable
+        """In the leading message's frame."""
+        if self.fault:
+            raise InputError(self.fault)
+        mask = decode_mask(self.messages["mask"]) if "mask" in self.messages else None
+        if "depth" in self.messages:
+            return self._from_images(mask, settings, links)
+        return self._from_cloud(mask, settings, links)
+
+    def _from_images(
+        self, mask: np.ndarray | None, settings: StreamSettings, links: Links
+    ) -> Cloud:
+        depth = decode_depth(self.messages["depth"], settings.depth_scale)
+        colour = decode_colour(self.messages["colour"]) if "colour" in self.messages else None
+        if "depth_info" in self.messages:
+            lens, warning = self._lens("depth_info", {"depth": depth}, settings)
+            cloud = self._painted(lens.cloud(depth), colour, mask, settings, links)
+        else:
+            lens, warning = self._lens("camera_info", {"depth": depth, "colour": colour}, settings)
+            cloud = lens.cloud(depth, colour, mask)
+        return replace(cloud, warning=warning)
+
+    def _from_cloud(self, mask: np.ndarray | None, settings: StreamSettings, links: Links) -> Cloud:
+        message = self.messages["cloud"]
+        camera = links.camera
+        if camera:
+            camera = replace(camera, translation=camera.translation / METRES[settings.units])
+        # An organised cloud has its own camera's pixels, which another's may match only in number.
+        one_place = not links.to_image or np.linalg.norm(links.to_image.translation) < SAME_PLACE
+        if mask is None or (one_place and mask.shape == (message.height, message.width)):
+            return replace(decode(message, mask), camera=camera)
+        if "camera_info" not in self.messages:
             raise InputError(
                 f"the mask is {mask.shape[1]}x{mask.shape[0]} and the cloud "
                 f"{message.width}x{message.height}; set camera_info_topic to the mask's camera"
             )
-        cloud = decode(message)
-        return replace(cloud, labels=_look_up(mask, camera, cloud.points))
+        return self._painted(replace(decode(message), camera=camera), None, mask, settings, links)
 
+    def _painted(
+        self,
+        cloud: Cloud,
+        colour: np.ndarray | None,
+        mask: np.ndarray | None,
+        settings: StreamSettings,
+        links: Links,
+    ) -> Cloud:
+        """With the colours and labels of another camera. What that cannot see gets the label 0,
+        and is dropped if it is left with no colour.
+        """
+        if colour is None and mask is None:
+            return cloud
+        lens, _ = self._lens("camera_info", {"colour": colour, "mask": mask}, settings)
+        pixels = find_pixels(cloud, lens, links.to_image, METRES[settings.units])
+        if colour is not None:
+            seen = pixels != UNSEEN
+            pixels = pixels[seen]
+            colours = colour.reshape(-1, 3).take(pixels, axis=0)
+            cloud = replace(cloud, points=cloud.points.compress(seen, axis=0), colours=colours)
+        if mask is not None:
+            lens.pinhole.expect(mask, "mask")
+            cloud = replace(cloud, labels=np.where(pixels == UNSEEN, 0, mask.take(pixels)))
+        return cloud
 
-def _look_up(mask: np.ndarray, camera: Camera, points: np.ndarray) -> np.ndarray:
-    camera.expect(mask, "mask")
-    x, y, z = points.T
-    depth = np.maximum(z, 1e-6)
-    columns = np.rint(x / depth * camera.fx + camera.cx).clip(-1, camera.width).astype(int)
-    rows = np.rint(y / depth * camera.fy + camera.cy).clip(-1, camera.height).astype(int)
-    return np.pad(mask, 1)[rows + 1, columns + 1]
-
-
-class Gatherer:
-    """Matches messages by their stamps. Camera info is not matched: the latest holds."""
-
-    def __init__(self, roles: Iterable[str], max_skew: float) -> None:
-        self._roles, self._max_skew = list(roles), max_skew
-        self._waiting: dict[str, deque[Any]] = {
-            role: deque(maxlen=_WAITING) for role in self._roles
-        }
-
-    def add(self, role: str, message: Any) -> Snapshot | None:
-        """The snapshot that this message completes, if any."""
-        self._waiting[role].append(message)
-        leads = self._waiting[self._roles[0]]
-        for index in reversed(range(len(leads))):
-            found = {role: self._partner(role, leads[index]) for role in self._roles[1:]}
-            if all(partner is not None for partner in found.values()):
-                snapshot = Snapshot({self._roles[0]: leads[index], **found})
-                for _ in range(index + 1):
-                    leads.popleft()
-                return snapshot
-        return None
-
-    def _partner(self, role: str, lead: Any) -> Any:
-        def skew(message: Any) -> float:
-            return (
-                0 if role == "camera_info" else abs(seconds(message.header) - seconds(lead.header))
-            )
-
-        nearest = min(reversed(self._waiting[role]), key=skew, default=None)
-        return nearest if nearest is not None and skew(nearest) <= self._max_skew else None
+    def _lens(
+        self, info_role: str, images: dict[str, np.ndarray | None], settings: StreamSettings
+    ) -> tuple[Lens, str]:
+        info = decode_camera_info(self.messages[info_role])
+        sizes = {role: size_of(image) for role, image in images.items() if image is not None}
+        for role, size in sizes.items():
+            info.expect(size, f"the {role} image")
+        topics = tuple(getattr(settings, f"{role}_topic") for role in sizes)
+        return lens_of(info, next(iter(sizes.values())), settings.image_kind, topics)

@@ -37,8 +37,14 @@ class Tracker:
         """Ids are still never used twice."""
         self._tracks = []
 
-    def __call__(self, result: Result, to_target: Transform, time: float) -> Result:
-        """The result in the target frame, with lasting ids and each fruit's views fused."""
+    def __call__(
+        self, result: Result, to_target: Transform, time: float, camera: np.ndarray | None = None
+    ) -> Result:
+        """The result in the target frame, with lasting ids and each fruit's views fused.
+
+        `camera` is the camera's position in the result's frame, if that is not the origin.
+        """
+        seen_from = to_target.translation if camera is None else to_target(camera)
         if time < self._time - BACK_IN_TIME:
             self.forget()
         self._time, result = time, moved(result, to_target)
@@ -53,7 +59,7 @@ class Tracker:
                 if track is None:
                     self._tracks.append(track := FruitTrack(next(self._fruit_ids), truss_id, time))
                 track.truss, track.last_seen = truss_id, time
-                fruits.append(track.see(fruit, to_target.translation))
+                fruits.append(track.see(fruit, seen_from))
             trusses.append(replace(truss, id=truss_id, fruits=fruits))
         return replace(result, trusses=trusses)
 

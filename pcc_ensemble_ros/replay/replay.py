@@ -6,6 +6,7 @@ import json
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,13 +22,15 @@ from pcc_ensemble_ros.evaluation.truth_messages import read_truth
 from pcc_ensemble_ros.io.atomic import replacing
 from pcc_ensemble_ros.io.bags import writing_bag
 from pcc_ensemble_ros.io.cloud import Cloud
-from pcc_ensemble_ros.io.snapshots import seconds
+from pcc_ensemble_ros.io.headers import seconds
 from pcc_ensemble_ros.io.transform import Transform
 from pcc_ensemble_ros.mapping.moving import moved
+from pcc_ensemble_ros.mapping.reporting import reported
 from pcc_ensemble_ros.mapping.tracking import Tracker
 from pcc_ensemble_ros.messages.for_bags import make_for_bag
 from pcc_ensemble_ros.messages.geometry import header
 from pcc_ensemble_ros.messages.outputs import OUTPUTS
+from pcc_ensemble_ros.out_of_memory import within_memory
 from pcc_ensemble_ros.pipeline import Pipeline
 from pcc_ensemble_ros.replay.digest import Digest
 from pcc_ensemble_ros.replay.recording import RecordedFrame, Recording
@@ -60,22 +63,23 @@ class _Pass:
                 "frame_id": self._settings.target_frame or given.frame_id,
             }
         try:
-            if frame.fault or cloud is None:
+            if frame.fault or cloud is None or frame.links is None:
                 raise InputError(frame.fault)
-            result = self._pipeline(cloud)
+            result = within_memory(partial(self._pipeline, cloud))
         except InputError as error:
             self.digest.add_fault(str(error))
             line |= as_json(Result()) | {"error": str(error)}
         else:
-            if frame.to_target:
-                result = self._tracker(result, frame.to_target, line["stamp"])
+            result = reported(
+                result, cloud, self._settings, frame.links, self._tracker, line["stamp"]
+            )
             stamped = header(make_for_bag, given.stamp.sec, given.stamp.nanosec, line["frame_id"])
             for name, (_, convert) in OUTPUTS.items():
                 self._write(
                     f"/pcc_ensemble/{name}", frame.time, convert(make_for_bag, stamped, result)
                 )
             metres = standardised(cloud, self._settings)
-            self._digest(result, metres, frame.to_target or Transform.identity(), truth)
+            self._digest(result, metres, frame.links.to_target or Transform.identity(), truth)
             line |= as_json(result, cloud_files=False)
         print(json.dumps(line), file=self._lines)
 
@@ -118,7 +122,8 @@ def replay(
         for index, frame in enumerate(tqdm(recording, "frames", disable=None)):
             cloud, truth = None, truths.get(index)
             try:
-                cloud = frame.snapshot.cloud() if frame.snapshot else None
+                if frame.snapshot and frame.links:
+                    cloud = within_memory(partial(frame.snapshot.cloud, settings[0], frame.links))
                 truth = (
                     read_truth(*frame.truth.messages.values())
                     if frame.truth and not truths
@@ -133,7 +138,9 @@ def replay(
         if recording.bag.damage:
             notes.append(f"The recording was read as far as it goes: {recording.bag.damage}.")
         if recording.unmatched:
-            notes.append(f"{recording.unmatched} frames had no partner images within max_skew.")
+            notes.append(
+                f"{recording.unmatched} frames had no partners: {recording.why_unmatched}."
+            )
         if not digests[0].frames:
             raise InputError(" ".join([f"{recording.bag.path} holds no whole frame.", *notes]))
         if digests[0].faults.total() == digests[0].frames:

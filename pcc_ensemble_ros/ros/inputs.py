@@ -10,8 +10,12 @@ from typing import Any
 
 from rclpy.node import Node
 
-from pcc_ensemble_ros.io.snapshots import KINDS, Gatherer, Snapshot
+from pcc_ensemble_ros.io.pairing import Gatherer
+from pcc_ensemble_ros.io.snapshots import INFO_ROLES, KINDS, Snapshot
 from pcc_ensemble_ros.ros.subscription import SILENCE, FollowingSubscription
+from pcc_ensemble_ros.ros.timers import steady_timer
+
+_RECHECK = 0.25  # seconds; a lone frame is paired once nothing better has followed it
 
 
 class Inputs:
@@ -22,13 +26,11 @@ class Inputs:
         max_skew: float,
         callback: Callable[[Snapshot], None],
     ) -> None:
-        self._gatherer, self._callback, self._gathered = (
-            Gatherer(topics, max_skew),
-            callback,
-            time.monotonic(),
-        )
+        self._gatherer = Gatherer(topics, max_skew)
+        self._callback = callback
+        self._gathered = time.monotonic()
         self._subscriptions: dict[str, FollowingSubscription] = {}
-        self._has_info = False
+        self._infos_heard: set[str] = set()
         with ExitStack() as opened:
             for role, topic in topics.items():
                 subscription = FollowingSubscription(
@@ -36,6 +38,7 @@ class Inputs:
                 )
                 opened.callback(subscription.close)
                 self._subscriptions[role] = subscription
+            opened.callback(node.destroy_timer, steady_timer(node, _RECHECK, self._recheck))
             self.close = opened.pop_all().close
 
     @property
@@ -47,18 +50,21 @@ class Inputs:
         return all(subscription.advertised for subscription in self._subscriptions.values())
 
     def _receive(self, role: str, message: Any) -> None:
-        self._has_info |= role == "camera_info"
-        if snapshot := self._gatherer.add(role, message):
+        if role in INFO_ROLES:
+            self._infos_heard.add(role)
+        self._pass_on(self._gatherer.add(role, message, time.monotonic_ns()))
+
+    def _recheck(self) -> None:
+        self._pass_on(self._gatherer.due(time.monotonic_ns()))
+
+    def _pass_on(self, snapshots: list[Snapshot]) -> None:
+        for snapshot in snapshots:
             self._gathered = time.monotonic()
             self._callback(snapshot)
 
     def silence(self) -> str:
         if time.monotonic() - self._gathered < SILENCE + 0.5:
             return ""
-        needed = (
-            s
-            for role, s in self._subscriptions.items()
-            if role != "camera_info" or not self._has_info
-        )
+        needed = (s for role, s in self._subscriptions.items() if role not in self._infos_heard)
         causes = filter(None, (subscription.silence() for subscription in needed))
-        return next(causes, f"no input: the stamps on {self.names} differ by more than max_skew")
+        return next(causes, f"no input: {self.names} do not pair; {self._gatherer.why_unpaired()}")

@@ -16,7 +16,7 @@ from pcc_ensemble_ros.ros.processor import Job
 
 def header_of(job: Job) -> Header:
     given = job.snapshot.header
-    return Header(stamp=given.stamp, frame_id=job.target_frame or given.frame_id)
+    return Header(stamp=given.stamp, frame_id=job.settings.target_frame or given.frame_id)
 
 
 class Outputs:

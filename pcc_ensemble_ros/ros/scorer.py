@@ -15,8 +15,9 @@ from pcc_ensemble_ros.evaluation.scores import Scorer
 from pcc_ensemble_ros.evaluation.truth import LabelledFrame
 from pcc_ensemble_ros.evaluation.truth_messages import TRUTH_TOPICS, read_truth
 from pcc_ensemble_ros.io.atomic import replacing
+from pcc_ensemble_ros.io.pairing import Gatherer
 from pcc_ensemble_ros.io.pointcloud2 import decode
-from pcc_ensemble_ros.io.snapshots import CLOUD, Gatherer
+from pcc_ensemble_ros.io.snapshots import CLOUD
 from pcc_ensemble_ros.mapping.moving import moved
 from pcc_ensemble_ros.messages.outputs import TRUSS_ARRAY
 from pcc_ensemble_ros.messages.reading import read_result
@@ -53,7 +54,7 @@ class ScorerNode(Node):
     def _receive(self, role: str, message: Any) -> None:
         if role == "cloud" and self._transforms:
             self._transforms.notice(message.header)
-        if snapshot := self._gatherer.add(role, message):
+        for snapshot in self._gatherer.add(role, message):
             try:
                 self._score(**snapshot.messages)
             except InputError as error:

@@ -16,7 +16,8 @@ from pcc_ensemble_ros.messages.clouds import completed_message
 from pcc_ensemble_ros.messages.trusses import trusses_message
 from pcc_ensemble_ros.ros.messages import has_own_messages, make
 from pcc_ensemble_ros.ros.outputs import header_of
-from pcc_ensemble_ros.ros.stream import Answer, Stream
+from pcc_ensemble_ros.ros.processor import Answer
+from pcc_ensemble_ros.ros.stream import Stream
 from pcc_ensemble_ros.ros.timers import steady_timer
 
 _USUAL_TIMEOUT, _LONGEST_TIMEOUT = 5.0, 86400.0
@@ -57,7 +58,7 @@ class Services:
 
         def give_up() -> None:
             stream = self._stream
-            cause = (stream.inputs and stream.inputs.silence()) or stream.health.fault
+            cause = stream.why_unanswered(answers[0])
             stream.give_up(f"no frame was completed in {timeout:g} s. {cause}".strip(), answers)
 
         timer = steady_timer(self._node, timeout, give_up)

@@ -12,17 +12,26 @@ from functools import partial
 from rclpy.node import Node
 
 from pcc_ensemble_ros.errors import InputError
+from pcc_ensemble_ros.io.headers import nanoseconds
 from pcc_ensemble_ros.io.snapshots import Snapshot, input_topics
-from pcc_ensemble_ros.results import Result
+from pcc_ensemble_ros.pipeline import Pipeline
 from pcc_ensemble_ros.ros.health import Health
 from pcc_ensemble_ros.ros.inputs import Inputs
+from pcc_ensemble_ros.ros.next_frame import NextFrame
 from pcc_ensemble_ros.ros.outputs import Outputs, header_of
 from pcc_ensemble_ros.ros.placing import Placer
-from pcc_ensemble_ros.ros.processor import Job, Processor, guarded, load_pipeline
+from pcc_ensemble_ros.ros.processor import (
+    Answer,
+    Job,
+    Processor,
+    guarded,
+    load_pipeline,
+    settle_memory,
+)
 from pcc_ensemble_ros.ros.worker import NewestOnly
 from pcc_ensemble_ros.settings import NodeSettings, Settings
 
-Answer = Future[tuple[Job, Result]]
+_DEACTIVATED = "the node was deactivated"
 
 
 def _for_pipeline(settings: NodeSettings) -> Settings:
@@ -44,14 +53,14 @@ class Stream:
         self.processor: Processor | None = None
         self.inputs: Inputs | None = None
         self.paused = False
-        self._placer: Placer | None = None
-        self._asked: list[tuple[float, Answer]] = []  # for the first frame after that time
+        self._placer = Placer(node, self.health, self._offer)
+        self._asked: dict[Answer, NextFrame] = {}
+        self._newest_stamp = 0
 
     def configure(self) -> None:
         self._need_transforms(self.settings)
-        self.processor = Processor(
-            self._worker.submit(partial(load_pipeline, _for_pipeline(self.settings))).result()
-        )
+        self.processor = Processor(self._load(self.settings))
+        self._worker.submit(settle_memory).result()
 
     def activate(self) -> None:
         self.inputs = Inputs(self._node, *_subscribed(self.settings), self._arrive)
@@ -60,15 +69,15 @@ class Stream:
         if self.inputs:
             self.inputs.close()
         self.inputs = None
-        if self._placer:
-            self._placer.clear()
+        self._placer.clear(_DEACTIVATED)
         self._worker.drain()
         self.outputs.withdraw_markers()
-        self.give_up("the node was deactivated")
+        self.give_up(_DEACTIVATED)
 
     def clean_up(self) -> None:
         self.deactivate()
         self.processor = None
+        self._worker.submit(settle_memory).result()
 
     def withdraw_markers(self) -> None:
         self._worker.submit(self.outputs.withdraw_markers)
@@ -81,38 +90,35 @@ class Stream:
         pipeline = None
         if self.processor:
             self._need_transforms(settings)
-            if (wanted := _for_pipeline(settings)) != _for_pipeline(self.settings):
-                pipeline = self._worker.submit(partial(load_pipeline, wanted)).result()
+            if _for_pipeline(settings) != _for_pipeline(self.settings):
+                pipeline = self._load(settings)
         if self.inputs and _subscribed(settings) != _subscribed(self.settings):
             old, self.inputs = self.inputs, Inputs(self._node, *_subscribed(settings), self._arrive)
             old.close()
         if self.processor and pipeline:
             self.processor.pipeline = pipeline
+            self._worker.submit(settle_memory).result()
         self.settings = settings
 
+    def _load(self, settings: NodeSettings) -> Pipeline:
+        return self._worker.submit(partial(load_pipeline, _for_pipeline(settings))).result()
+
     def _need_transforms(self, settings: NodeSettings) -> None:
-        if settings.target_frame and not self._placer:
-            self._placer = Placer(self._node, self.health, self._offer)
+        if settings.target_frame or settings.camera_frame or settings.depth_info_topic:
+            self._placer.transforms.listen()
 
     def _arrive(self, snapshot: Snapshot) -> None:
         self.health.arrive()
-        job = Job(snapshot, time.monotonic(), self.settings.target_frame)
-        if self.paused and not self._waiting():
-            return
-        if job.target_frame and self._placer:
-            self._placer.add(job)
-        else:
-            self._offer(job)
+        self._newest_stamp = nanoseconds(snapshot.header)
+        answers = tuple(a for a in self._waiting() if self._asked[a].accepts(snapshot))
+        if answers or not self.paused:
+            self._placer.add(Job(snapshot, time.monotonic(), self.settings, answers))
 
     def _offer(self, job: Job) -> None:
         self.health.dropped += self._worker.offer(self._process, job)
 
     def _process(self, job: Job) -> None:
-        answers = [
-            answer
-            for asked, answer in self._asked.copy()
-            if asked <= job.arrived and not answer.done()
-        ]
+        answers = [answer for answer in job.answers if not answer.done()]
         if not self.processor or (self.paused and not answers):
             return
         try:
@@ -126,8 +132,8 @@ class Stream:
             _settle(answers, lambda answer: answer.set_result((job, result)))
 
     def _waiting(self) -> list[Answer]:
-        self._asked = [entry for entry in self._asked if not entry[1].done()]
-        return [answer for _, answer in self._asked]
+        self._asked = {a: request for a, request in self._asked.items() if not a.done()}
+        return list(self._asked)
 
     def _require_active(self) -> Processor:
         if not (self.inputs and self.processor):
@@ -136,21 +142,31 @@ class Stream:
 
     def next_frame(self) -> Answer:
         self._require_active()
-        self._asked.append((time.monotonic(), answer := Answer()))
+        answer = Answer()
+        self._asked[answer] = NextFrame(self._node, self._newest_stamp)
         return answer
+
+    def why_unanswered(self, answer: Answer) -> str:
+        objection = self._asked[answer].objection if answer in self._asked else ""
+        return objection or (self.inputs and self.inputs.silence()) or self.health.fault
 
     def give_up(self, cause: str, answers: list[Answer] | None = None) -> None:
         _refuse(self._waiting() if answers is None else answers, cause)
 
     def one_cloud(self, snapshot: Snapshot) -> Answer:
-        processor, target = self._require_active(), self.settings.target_frame
-        to_target = (
-            self._placer.transforms.look_up(target, snapshot.header)
-            if target and self._placer
-            else None
-        )
-        job = Job(snapshot, time.monotonic(), target, to_target)
-        return self._worker.submit(lambda: (job, guarded(partial(processor, job, track=False))))
+        processor = self._require_active()
+        answer = Answer()
+
+        def complete(placed: Future[Job]) -> None:
+            try:
+                job = placed.result()
+                answer.set_result((job, guarded(partial(processor, job, track=False))))
+            except InputError as error:
+                _refuse([answer], str(error))
+
+        placed = self._placer.request(Job(snapshot, time.monotonic(), self.settings))
+        placed.add_done_callback(lambda done: self._worker.submit(partial(complete, done)))
+        return answer
 
 
 def _refuse(answers: list[Answer], cause: str) -> None:

@@ -21,17 +21,27 @@ _POLL_SECONDS = 0.5
 
 
 class FollowingSubscription:
-    """Best effort loses most large clouds, and reliable never hears a best-effort camera."""
+    """Best effort loses most large clouds, and reliable never hears a best-effort camera.
+
+    Given several message types, it takes the one that its publisher has.
+    """
 
     def __init__(
-        self, node: Node, kind: str, topic: str, callback: Callable[[Any], None], depth: int = 1
+        self,
+        node: Node,
+        kinds: str | tuple[str, ...],
+        topic: str,
+        callback: Callable[[Any], None],
+        depth: int = 1,
     ) -> None:
-        self._node, self._kind, self._topic, self._callback = node, kind, topic, callback
+        self._node, self._topic, self._callback = node, topic, callback
+        self._kinds = (kinds,) if isinstance(kinds, str) else kinds
+        self._kind = self._kinds[0]
         self._depth, self._heard = depth, time.monotonic()
         try:
             self._subscription = self._subscribe(ReliabilityPolicy.RELIABLE)
         except (InvalidTopicNameException, RuntimeError) as error:
-            raise InputError(f"{topic!r} is not a valid topic name for a {kind}") from error
+            raise InputError(f"{topic!r} is not a valid topic name for a {self._kind}") from error
         self._timer = steady_timer(node, _POLL_SECONDS, self._follow)
 
     @property
@@ -61,7 +71,9 @@ class FollowingSubscription:
         offered = {publisher.qos_profile.reliability for publisher in publishers}
         best_effort = ReliabilityPolicy.BEST_EFFORT
         wanted = best_effort if best_effort in offered else ReliabilityPolicy.RELIABLE
-        if offered and wanted != self._subscription.qos_profile.reliability:
+        kind = next((p.topic_type for p in publishers if p.topic_type in self._kinds), self._kind)
+        if offered and (kind, wanted) != (self._kind, self._subscription.qos_profile.reliability):
+            self._kind = kind
             self._node.destroy_subscription(self._subscription)
             self._subscription = self._subscribe(wanted)
 
@@ -78,14 +90,14 @@ class FollowingSubscription:
             others = [
                 name
                 for name, kinds in self._node.get_topic_names_and_types()
-                if self._kind in kinds
+                if set(self._kinds) & set(kinds)
                 and self._node.count_publishers(name)
                 and not name.startswith(self._node.resolve_topic_name("~") + "/")
             ]
             return f"{start}: it has no publisher" + (
                 f"; these do: {', '.join(others)}" if others else ""
             )
-        if publishers[0].topic_type != self._kind:
+        if publishers[0].topic_type not in self._kinds:
             return f"{start}: it carries {publishers[0].topic_type}, not {self._kind}"
         if own.reliability == ReliabilityPolicy.BEST_EFFORT:
             return (
