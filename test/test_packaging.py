@@ -9,7 +9,7 @@ from helpers import ROOT
 # A part may import from its own row and from rows above.
 LAYERS = [
     {"errors", "schema", "resources", "settings", "stopwatch", "allocator", "cores"},
-    {"ops"},
+    {"ops", "out_of_memory"},
     {"io"},
     {"results"},
     {"networks"},

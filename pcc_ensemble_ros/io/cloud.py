@@ -61,9 +61,9 @@ class Cloud:
         if labels is not None and labels.shape != points.shape[:-1]:
             raise InputError(f"labels have shape {labels.shape} but points {points.shape}")
         check_count(points.size // 3)
-        points = np.ascontiguousarray(points, np.float32).reshape(-1, 3)
-        x, y, z = points.T
         with np.errstate(invalid="ignore", over="ignore"):
+            points = np.ascontiguousarray(points, np.float32).reshape(-1, 3)
+            x, y, z = points.T
             size = np.abs(x) + np.abs(y) + np.abs(z)
         # Drivers mark a missing measurement with NaN, an infinity or the origin.
         measured = (size > 0) & (size < np.inf)

@@ -13,7 +13,10 @@ _SEPARATE_COLOURS = (
     ("red", "green", "blue"),
     ("r", "g", "b"),
     ("diffuse_red", "diffuse_green", "diffuse_blue"),
+    ("rf", "gf", "bf"),  # CloudCompare's, from 0 to 1
 )
+PACKED_COLOURS = "rgb", "rgba"
+FIELD_NAMES = frozenset(["x", "y", "z", *PACKED_COLOURS]).union(*_SEPARATE_COLOURS)
 
 
 def columns_of(records: np.ndarray) -> dict[str, np.ndarray]:
@@ -37,7 +40,7 @@ def _colours(columns: Mapping[str, np.ndarray]) -> np.ndarray | None:
     for names in _SEPARATE_COLOURS:
         if all(name in columns for name in names):
             return np.stack([columns[name] for name in names], axis=-1)
-    packed = columns.get("rgb", columns.get("rgba"))
+    packed = next((columns[name] for name in PACKED_COLOURS if name in columns), None)
     if packed is None:
         return None
     if packed.dtype.itemsize != 4:

@@ -1,9 +1,13 @@
-"""Clouds as rows of text: XYZ, PTS and CSV."""
+"""Clouds as rows of text: XYZ, PTS, CSV and the like."""
 
 from __future__ import annotations
 
+import csv
 import re
+from array import array
+from collections.abc import Iterable, Sequence
 from itertools import islice
+from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,88 +15,149 @@ import numpy as np
 
 from pcc_ensemble_ros.errors import InputError
 from pcc_ensemble_ros.io.cloud import MOST_POINTS, Cloud, check_count
-from pcc_ensemble_ros.io.records import cloud_from_columns
+from pcc_ensemble_ros.io.file_reading import cloud_from_file, cut_off
+from pcc_ensemble_ros.io.records import FIELD_NAMES
+from pcc_ensemble_ros.io.unnamed_columns import name_columns
 
 _LONGEST_HEADER = 50  # lines
-_COLOURED = {6: "x y z r g b", 7: "x y z intensity r g b", 9: "x y z r g b nx ny nz"}
+_SHORTEST_ROW = len("0 0 0\n")
+_COMMENT = "#", "//"
+_UNIT = re.compile(r" *(\(.*?\)|\[.*?\])")
 
 
 class _Layout(NamedTuple):
     skipped: int  # lines before the first point
-    separator: str | None
-    names: list[str]
-    promised: int | None  # the count with which a PTS file opens
+    separator: str | None  # None for spaces and tabs
+    width: int
+    names: list[str]  # empty if no line names x, y and z
+    wanted: Sequence[int]
+    promised: int | None  # the count that PTS and CloudCompare put before the points
 
 
-def _separator(line: str) -> str | None:
-    if ";" in line:
+def _separator(row: str, names: Sequence[str] = ()) -> str | None:
+    if names and row.count("\t") == len(names) - 1:  # then two tabs have an empty cell between
+        return "\t"
+    if ";" in row:
         return ";"
     # Between spaces or tabs, a comma inside a number is its decimal mark.
-    return "," if "," in line and (len(line.split()) < 3 or re.search(r",\s|\s,", line)) else None
+    return "," if "," in row and (len(row.split()) < 3 or re.search(r",\s|\s,", row)) else None
 
 
 def _cells(line: str, separator: str | None) -> list[str]:
-    return [cell.strip().strip('"') for cell in line.strip().rstrip(",;").split(separator)]
+    if '"' not in line:
+        return line.split(separator)
+    return next(csv.reader([line.strip("\n ")], delimiter=separator or " ", skipinitialspace=True))
 
 
-def _is_point(cells: list[str]) -> bool:
+def _filled_cells(line: str, separator: str | None) -> list[str]:
+    """Without the empty ones that a separator at the line's end leaves."""
+    cells = [cell.strip() for cell in _cells(line, separator)]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
+
+
+def _number(cell: str) -> float:
+    """An empty cell is a missing measurement, as pandas and spreadsheets write it."""
+    return float(cell.strip().replace(",", ".") or "nan")
+
+
+def _has_values(line: str) -> bool:
+    return bool(line.strip(' \t\n,;"')) and not line.lstrip().startswith(_COMMENT)
+
+
+def _is_point(line: str) -> bool:
+    cells = _filled_cells(line, _separator(line))
     try:
-        return len([float(cell.replace(",", ".")) for cell in cells[:3]]) == 3
+        return _has_values(line) and len([_number(cell) for cell in cells[:3]]) == 3
     except ValueError:
         return False
 
 
+def _is_numbering(names: list[str]) -> bool:
+    """pandas numbers the columns that were given no names."""
+    numbers = names[1:] if names[:1] == [""] else names
+    return len(numbers) > 3 and numbers == [str(number) for number in range(len(numbers))]
+
+
+def _names(line: str) -> list[str]:
+    """The columns' names, if this line gives them. pandas leaves its index's name empty."""
+    title = _UNIT.sub("", line.lstrip("#/% ")).lower()
+    for separator in ";", ",", "\t", None:
+        names = _filled_cells(title, separator)
+        if {"x", "y", "z"} <= set(names) or _is_numbering(names):
+            return names
+    return []
+
+
+def _promised(lines: Iterable[str]) -> int | None:
+    counts = (line.strip(" \t\n,;") for line in lines)
+    return next((int(count) for count in counts if count.isdecimal()), None)
+
+
 def _layout(lines: list[str]) -> _Layout:
+    names: list[str] = []
     for index, line in enumerate(lines):
-        title = re.sub(r"\(.*?\)|\[.*?\]", "", line.lstrip("#/ ")).lower()
-        names, skipped = _cells(title, separator := _separator(title)), index + 1
-        if not {"x", "y", "z"} <= set(names):
-            if not _is_point(cells := _cells(line, separator := _separator(line))):
-                continue
-            if len(cells) not in (3, 4, *_COLOURED):
-                raise InputError(
-                    f"its {len(cells)} columns need a header line, such as x y z r g b"
-                )
-            names, skipped = _COLOURED.get(len(cells), "x y z").split(), index
-        elif line.startswith(("#", "//")) and (rows := list(filter(_has_values, lines[skipped:]))):
-            separator = _separator(rows[0])  # a comment may list them in its own way
-        if any(map(_has_values, lines[skipped:])):
-            return _Layout(
-                skipped, separator, names, int(lines[0]) if lines[0].strip().isdecimal() else None
-            )
-    raise InputError("it holds no rows of x, y and z")
+        if stated := _names(line):
+            names = stated
+            continue
+        separator = _separator(line, names)
+        width = len(_filled_cells(line, separator))
+        if not (_is_point(line) or (names and _has_values(line) and width > 1)):
+            continue
+        promised = _promised(lines[:index])
+        if "x" in names:
+            wanted = [column for column, name in enumerate(names) if name in FIELD_NAMES]
+            return _Layout(index, separator, len(names), names, wanted, promised)
+        width = len(names) or width
+        wanted = [column for column in range(width) if not names or names[column]]
+        return _Layout(index, separator, width, [], wanted, promised)
+    raise InputError("it holds no rows of x, y and z in UTF-8 text")
 
 
-def _has_values(line: str) -> bool:
-    return bool(line.strip(" \t\r\n,;")) and not line.startswith("#")
+def _check_width(cells: list[str], width: int, number: int) -> None:
+    if len(cells) < width:
+        raise InputError(
+            f"line {number} has {len(cells)} of {width} columns; it is cut off, or the header "
+            "names too many"
+        )
+    if any(cell.strip() for cell in cells[width:]):
+        raise InputError(
+            f"line {number} has more than {width} columns; name each one in a header line"
+        )
+
+
+def _read_table(lines: Iterable[str], layout: _Layout) -> np.ndarray:
+    """(points, wanted columns)."""
+    values = array("d")
+    wanted_of = itemgetter(*layout.wanted)
+    for number, line in islice(enumerate(lines, 1), layout.skipped, None):
+        if not _has_values(line):
+            continue
+        cells = _cells(line, layout.separator)
+        if len(cells) != layout.width:
+            _check_width(cells, layout.width, number)
+        try:
+            values.extend(map(_number, wanted_of(cells)))
+        except ValueError as error:
+            raise InputError(f"line {number} is not a point: {str(error)[:100]}") from error
+    return np.frombuffer(values).reshape(-1, len(layout.wanted))
 
 
 def read_text_cloud(path: Path) -> Cloud:
-    with path.open(encoding="utf-8-sig") as file:
-        layout = _layout(start := list(islice(file, _LONGEST_HEADER)))
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        layout = _layout(list(islice(file, _LONGEST_HEADER)))
         check_count(layout.promised or 0)
-        if path.stat().st_size > MOST_POINTS * len(start[layout.skipped]) // 2:
-            check_count(len(start) - layout.skipped + sum(1 for _ in file))
+        if path.stat().st_size > MOST_POINTS * _SHORTEST_ROW:
+            file.seek(0)
+            check_count(sum(1 for _ in file) - layout.skipped)
         file.seek(0)
-        rows = filter(_has_values, islice(file, layout.skipped, None))
-        decimal_commas = layout.separator != "," and any(
-            "," in line for line in start[layout.skipped :]
-        )
-        lines = (line.replace(",", ".") for line in rows) if decimal_commas else rows
-        wanted = {
-            n: i
-            for i, n in enumerate(layout.names)
-            if n in ("x", "y", "z", "r", "g", "b", "red", "green", "blue")
-        }
-        table = np.loadtxt(
-            lines, np.float32, delimiter=layout.separator,
-            usecols=list(wanted.values()), ndmin=2, quotechar='"',
-        )  # fmt: skip
-    if layout.promised not in (None, len(table)):
-        raise InputError(
-            f"it is cut off: the header promises {layout.promised} points and {len(table)} follow"
-        )
-    columns = dict(zip(wanted, table.T, strict=True))
-    if table.shape[1] > 3 and np.allclose(np.linalg.norm(table[:1000, 3:6], axis=1), 1, atol=1e-2):
-        columns = {axis: columns[axis] for axis in "xyz"}  # normals, where colours usually are
-    return cloud_from_columns(columns)
+        table = _read_table(file, layout)
+    if layout.promised is not None and len(table) < layout.promised:
+        raise cut_off(layout.promised, len(table))
+    if not layout.names:
+        return cloud_from_file(name_columns(table, path.suffix.lower() == ".pts"), is_text=True)
+    names = [layout.names[column] for column in layout.wanted]
+    if len(set(names)) < len(names):
+        raise InputError(f"its header line names a column twice: {' '.join(names)}")
+    return cloud_from_file(dict(zip(names, table.T, strict=True)), is_text=True)

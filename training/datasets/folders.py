@@ -12,7 +12,9 @@ from pcc_ensemble_ros.io.cloud_files import CLOUD_SUFFIXES
 
 from .samples import Sample
 
-_SUFFIXES = (*CLOUD_SUFFIXES, ".h5")
+# Among a data set's files, these are notes and lists far more often than clouds.
+_NOTES = {".txt", ".tsv", ".asc"}
+_SUFFIXES = {*CLOUD_SUFFIXES, ".h5"} - _NOTES
 _HELD_OUT = {"validation": 0.1, "test": 0.1}
 
 
@@ -43,7 +45,7 @@ def share_of(names: Collection[Path], split: str) -> list[Path]:
     return sorted(chosen[split])
 
 
-def _pairs(folder: Path) -> dict[Path, Sample]:
+def pairs_in(folder: Path) -> dict[Path, Sample]:
     complete, views = files_under(folder / "complete"), defaultdict(list)
     for name, path in files_under(folder / "partial").items():
         shape = name if name in complete else name.parent
@@ -59,8 +61,8 @@ def _pairs(folder: Path) -> dict[Path, Sample]:
 def own_pairs(root: Path, split: str) -> list[Sample]:
     if (root / "train").is_dir():
         short = split == "validation" and (root / "val").is_dir()
-        return list(_pairs(root / ("val" if short else split)).values())
-    pairs = _pairs(root)
+        return list(pairs_in(root / ("val" if short else split)).values())
+    pairs = pairs_in(root)
     return [pairs[name] for name in share_of(pairs, split)]
 
 
