@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import re
 import shutil
-import tempfile
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -16,7 +14,16 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
 from pcc_ensemble_ros.errors import InputError
+from pcc_ensemble_ros.io.atomic import scratch_folder
 from pcc_ensemble_ros.io.bag_salvage import SALVAGERS, Record
+from pcc_ensemble_ros.io.bag_storage import (
+    METADATA,
+    is_ros1,
+    plain_file,
+    plain_message,
+    storage_files,
+    storage_suffix,
+)
 from pcc_ensemble_ros.resources import MESSAGES
 
 TF_MESSAGE = "tf2_msgs/msg/TFMessage"
@@ -34,61 +41,80 @@ def typestore(ros1: bool = False) -> Typestore:
     return store
 
 
-def _in_recorded_order(path: Path) -> list[int | str]:
-    return [int(part) if part.isdigit() else part for part in re.split(r"(\d+)", path.name)]
+def _indexed_reader(file: Path) -> rosbag1.Reader | rosbag2.Reader | None:
+    """Opened; None if the file must be read from its start."""
+    if file.with_name(f"{file.name}-wal").exists():  # rosbags would miss the messages in there
+        return None
+    try:
+        reader = rosbag1.Reader(file) if is_ros1(file) else rosbag2.Reader(file)
+        reader.open()
+    except Exception:  # the library raises whatever its parsing trips over
+        return None
+    return reader
 
 
 class Bag:
-    """`damage` says, once it is known, why the bag could not be read to its end."""
+    """`damage` says, once it is known, why the bag could not be read to its end.
+
+    Each storage file is opened by itself: given the folder, rosbags drops every topic that the
+    metadata describes in any other way than the file does.
+    """
 
     def __init__(self, path: Path) -> None:
         if not path.exists():
             raise InputError(f"the bag {path} does not exist")
-        self.path = path = path.parent if path.name == "metadata.yaml" else path
-        self._ros1, self.damage = path.suffix.lower() in (".bag", ".active") and path.is_file(), ""
-        self._reader: Callable[[Path], Any] | None = (
-            rosbag1.Reader if self._ros1 else rosbag2.Reader
-        )
+        self.path = path.parent if path.name == METADATA else path
+        self._files, missing = storage_files(self.path)
+        self._ros1 = any(map(is_ros1, self._files))
+        self.damage = f"it lacks {missing} of its files" if missing else ""
+        self.topics: dict[str, str] = {}
+        for file, reader in self._opened():
+            if reader:
+                self.topics |= {each.topic: each.msgtype for each in reader.connections}
+            else:
+                self.topics |= {record.topic: record.kind for record in self._salvaged(file)}
+        if not self.topics:
+            raise InputError(f"{path} holds no readable MCAP, SQLite or ROS 1 bag")
+
+    def _opened(self) -> Iterator[tuple[Path, Any]]:
+        """Each storage file, with its `_indexed_reader`."""
+        for stored in self._files:
+            stored.open("rb").close()  # a file that we may not read is not a damaged one
+            with plain_file(stored) as file:
+                reader = _indexed_reader(file)
+                with closing(reader) if reader else nullcontext():
+                    yield file, reader
+
+    def _until_damage(self, records: Iterator[Record]) -> Iterator[Record]:
         try:
-            with self._reader(path) as reader:
-                self.topics: dict[str, str] = {c.topic: c.msgtype for c in reader.connections}
-        except Exception:  # the library raises whatever its parsing trips over
-            self._reader, self.damage = None, "it was not closed properly, or is cut off"
-            self.topics = {record.topic: record.kind for record in self._records(None)}
-            if not self.topics:
-                raise InputError(f"{path} holds no readable MCAP, SQLite or ROS 1 bag") from None
+            yield from records
+        except Exception:  # each format's reader ends in its own way
+            self.damage = "it is cut off or damaged"
 
-    def _records(self, topics: Collection[str] | None) -> Iterator[Record]:
-        files = (
-            sorted(self.path.iterdir(), key=_in_recorded_order)
-            if self.path.is_dir()
-            else [self.path]
-        )
-        sources = (
-            [self._indexed(topics or ())]
-            if self._reader
-            else [SALVAGERS[f.suffix.lower()](f) for f in files if f.suffix.lower() in SALVAGERS]
-        )
-        for source in sources:
-            try:
-                yield from (record for record in source if topics is None or record.topic in topics)
-            except Exception:  # each format's reader ends in its own way
-                self.damage = "it is cut off or damaged"
+    def _salvaged(self, file: Path) -> Iterator[Record]:
+        if self._ros1:  # without its index, nothing tells whether it is whole
+            self.damage = "it was not closed properly, or is cut off"
+        return self._until_damage(SALVAGERS[storage_suffix(file)](file))
 
-    def _indexed(self, topics: Collection[str]) -> Iterator[Record]:
-        assert self._reader
-        with self._reader(self.path) as reader:
-            if chosen := [c for c in reader.connections if c.topic in topics]:
-                for connection, time, data in reader.messages(chosen):
-                    yield Record(connection.topic, connection.msgtype, time, data)
+    def _records(self, topics: Collection[str]) -> Iterator[Record]:
+        for file, reader in self._opened():
+            if not reader:
+                yield from (record for record in self._salvaged(file) if record.topic in topics)
+            elif chosen := [each for each in reader.connections if each.topic in topics]:
+                yield from self._until_damage(
+                    Record(connection.topic, connection.msgtype, time, data)
+                    for connection, time, data in reader.messages(chosen)
+                )
 
     def messages(self, topics: Collection[str]) -> Iterator[tuple[Record, Any]]:
         """In recorded order. A message that cannot be decoded is None."""
         store = typestore(self._ros1)
-        decode = store.deserialize_ros1 if self._ros1 else store.deserialize_cdr
         for record in self._records(topics):
             try:
-                message = decode(record.data, record.kind)
+                if self._ros1:
+                    message = store.deserialize_ros1(record.data, record.kind)
+                else:
+                    message = store.deserialize_cdr(plain_message(record.data), record.kind)
             except Exception:  # as above
                 message = None
             yield record, message
@@ -99,14 +125,13 @@ def writing_bag(path: Path) -> Iterator[Callable[[str, int, Any], None]]:
     """Yield `write(topic, nanoseconds, message)`. The bag takes its name only when whole, and
     replaces nothing but an earlier bag of ours.
     """
-    metadata = path / "metadata.yaml"
+    metadata = path / METADATA
     ours = metadata.is_file() and f"written_by: {_MARK}" in metadata.read_text(errors="replace")
     if path.exists() and not ours and (path.is_file() or any(path.iterdir())):
         raise InputError(f"{path} exists and is not a bag of ours; choose another --output")
-    path.parent.mkdir(parents=True, exist_ok=True)
     store, connections = typestore(), {}
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".") as scratch:
-        fresh = Path(scratch) / path.resolve().name
+    with scratch_folder(path.parent) as scratch:
+        fresh = scratch / path.resolve().name
         with rosbag2.Writer(fresh, version=8, storage_plugin=rosbag2.StoragePlugin.MCAP) as writer:
             writer.set_custom_data("written_by", _MARK)
 
@@ -118,5 +143,6 @@ def writing_bag(path: Path) -> Iterator[Callable[[str, int, Any], None]]:
 
             yield write
         path.mkdir(exist_ok=True)
-        for file in sorted(fresh.iterdir(), key=lambda file: file.name == metadata.name):
+        # The metadata goes first, so that a run killed here leaves a folder known as ours.
+        for file in sorted(fresh.iterdir(), key=lambda file: file.name != METADATA):
             shutil.move(file, path / file.name)

@@ -28,8 +28,8 @@ def _zero(description: Any) -> Any:
 @cache
 def _blank(kind: str) -> tuple[Any, dict[str, Any]]:
     package, *_, name = kind.split("/")
-    store, full = typestore(), f"{package}/msg/{name}"
-    return store.types[full], {field: _zero(spec) for field, spec in store.fielddefs[full][1]}
+    definition = typestore().get_msgdef(f"{package}/msg/{name}")
+    return definition.cls, {field: _zero(spec) for field, spec in definition.fields}
 
 
 def make_for_bag(kind: str, /, **fields: Any) -> Any:

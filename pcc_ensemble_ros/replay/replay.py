@@ -19,7 +19,7 @@ from pcc_ensemble_ros.errors import InputError
 from pcc_ensemble_ros.evaluation.result_files import as_json
 from pcc_ensemble_ros.evaluation.truth import LabelledFrame, TrueTruss
 from pcc_ensemble_ros.evaluation.truth_messages import read_truth
-from pcc_ensemble_ros.io.atomic import replacing
+from pcc_ensemble_ros.io.atomic import clear_abandoned, replacing
 from pcc_ensemble_ros.io.bags import writing_bag
 from pcc_ensemble_ros.io.cloud import Cloud
 from pcc_ensemble_ros.io.headers import seconds
@@ -117,6 +117,8 @@ def replay(
     folders = [folder, *(folder / f"compare_{index}" for index in range(1, len(settings)))]
     if any(recording.bag.path.resolve().is_relative_to((f / "results").resolve()) for f in folders):
         raise InputError(f"the results would replace {recording.bag.path}; choose another --output")
+    for earlier in folder.glob("compare_*"):  # a killed run may have compared more
+        clear_abandoned(earlier)
     with ExitStack() as files:
         passes = [_Pass(*each, files) for each in zip(settings, folders, strict=True)]
         for index, frame in enumerate(tqdm(recording, "frames", disable=None)):
