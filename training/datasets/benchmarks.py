@@ -8,11 +8,23 @@ from typing import Any
 
 from pcc_ensemble_ros.errors import InputError
 
+from .folders import pairs_in
 from .samples import Sample
 
 NOVEL = {"Bag", "Cap", "Earphone", "Guitar", "Motorbike", "Pistol", "Rocket", "Skateboard"}
 _SPLITS = {"train": "train", "validation": "val", "test": "test"}
 _PCN_TRAINING_VIEWS = 8
+_PCN_INDEXES = "PCN.json", "ShapeNet.json"  # as PoinTr and GRNet name it
+_PCN_CATEGORIES = {
+    "02691156": "airplane",
+    "02933112": "cabinet",
+    "02958343": "car",
+    "03001627": "chair",
+    "03636649": "lamp",
+    "04256520": "sofa",
+    "04379243": "table",
+    "04530566": "watercraft",
+}
 
 
 def _json(path: Path) -> Any:
@@ -41,8 +53,24 @@ def completion3d(root: Path, split: str) -> list[Sample]:
     ]
 
 
+def _pcn_index(root: Path) -> Path | None:
+    return next((root / name for name in _PCN_INDEXES if (root / name).is_file()), None)
+
+
+def is_pcn(root: Path) -> bool:
+    """Without an index it looks like a user's pairs, but for its categories: WordNet's numbers."""
+    entries = [path for split in _SPLITS.values() for path in (root / split).glob("complete/[!.]*")]
+    synsets = {path.name for path in entries}
+    return bool(_pcn_index(root) or (synsets and synsets <= _PCN_CATEGORIES.keys()))
+
+
 def pcn(root: Path, split: str) -> list[Sample]:
-    folder, views = root / _SPLITS[split], _PCN_TRAINING_VIEWS if split == "train" else 1
+    folder = root / _SPLITS[split]
+    index = _pcn_index(root)
+    if index is None:
+        samples = pairs_in(folder).values()
+        return [each._replace(category=_PCN_CATEGORIES[each.category]) for each in samples]
+    views = _PCN_TRAINING_VIEWS if split == "train" else 1
     try:
         return [
             Sample(
@@ -50,11 +78,11 @@ def pcn(root: Path, split: str) -> list[Sample]:
                 folder / "complete" / synset / f"{name}.pcd",
                 [folder / "partial" / synset / name / f"{view:02}.pcd" for view in range(views)],
             )
-            for group in _json(root / "PCN.json")
+            for group in _json(index)
             for name in group[_SPLITS[split]]
         ]
     except (KeyError, TypeError, AttributeError) as error:
-        raise InputError(f"{root / 'PCN.json'} is not PCN's index: {error!r}") from error
+        raise InputError(f"{index} is not PCN's index: {error!r}") from error
 
 
 def shapenet_part(root: Path, split: str, novel: bool) -> list[Sample]:

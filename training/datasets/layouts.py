@@ -59,7 +59,7 @@ def _recognise(root: Path, novel: bool) -> Dataset:
         return Dataset(root, "arrays of pairs", "camera", "metres")
     if (root / "train.list").is_file():
         return as_given("Completion3D", samples=benchmarks.completion3d)
-    if (root / "PCN.json").is_file():
+    if benchmarks.is_pcn(root):
         return as_given("PCN", samples=benchmarks.pcn)
     if any((root / at / side).is_dir() for at in ("", "train") for side in ("partial", "complete")):
         return Dataset(
