@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
-import json
-from contextlib import ExitStack
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from PIL.Image import Image
 
-from pcc_ensemble_ros.io.atomic import replacing
-from pcc_ensemble_ros.io.cloud_files import write_ply
+from pcc_ensemble_ros.evaluation.result_folder import PICTURE, replace_result
+from pcc_ensemble_ros.io.ply import ply_bytes
 from pcc_ensemble_ros.results import Fruit, Pose, Result, Truss
 
 FORMAT_VERSION = 1
 
 
-def _rounded(values: np.ndarray | float) -> Any:
-    return np.round(np.asarray(values, float), 6).tolist()
+def _rounded(values: np.ndarray | float, decimals: int = 6) -> Any:
+    """JSON has no NaN, so an unknown value is null."""
+    rounded = np.round(np.asarray(values, float), decimals)
+    return np.where(np.isfinite(rounded), rounded, np.array(None)).tolist()
 
 
 def _pose(pose: Pose) -> dict[str, Any]:
@@ -29,7 +31,7 @@ def _fruit(fruit: Fruit) -> dict[str, Any]:
     return {
         "id": fruit.id,
         **{name: _rounded(getattr(fruit, name)) for name in measures},
-        "volume": round(fruit.volume, 10),
+        "volume": _rounded(fruit.volume, 10),
         "inferred": fruit.inferred,
     }
 
@@ -59,18 +61,15 @@ def as_json(result: Result, cloud_files: bool = True) -> dict[str, Any]:
     }
 
 
-def write_result(result: Result, folder: Path) -> None:
-    """Write `folder`/trusses.json and the clouds that it names, in place of an earlier result."""
+def write_result(result: Result, folder: Path, picture: Image | None = None) -> None:
+    """Write `folder`/trusses.json and the files that it names, in place of an earlier result."""
     document = as_json(result)
-    # Nothing takes its final name until everything is written; the JSON goes last.
-    with ExitStack() as pending:
-        pending.enter_context(replacing(folder / "trusses.json")).write_text(
-            json.dumps(document, indent=1)
-        )
-        for entry, truss in zip(document["trusses"], result.trusses, strict=True):
-            extra = {"observed": truss.observed.astype(np.uint8), "uncertainty": truss.uncertainty}
-            write_ply(pending.enter_context(replacing(folder / entry["cloud"])), truss.cloud, extra)
-    stale = len(result.trusses)
-    while (path := folder / f"truss_{stale}.ply").exists():
-        path.unlink()
-        stale += 1
+    files = {}
+    for entry, truss in zip(document["trusses"], result.trusses, strict=True):
+        extra = {"observed": truss.observed.astype(np.uint8), "uncertainty": truss.uncertainty}
+        files[entry["cloud"]] = ply_bytes(truss.cloud, extra)
+    if picture is not None:
+        png = BytesIO()
+        picture.save(png, "PNG")
+        files[PICTURE] = png.getvalue()
+    replace_result(folder, document, files)
