@@ -24,7 +24,7 @@ _PEDUNCLE_LINKS = 7
 _SMALLEST_FRUIT = 0.012
 _LONGEST_RACHIS = 0.32
 _ATTEMPTS = 8
-_SETTLING_STEPS = (6, 25)  # a truss is grown in its hanging shape, so few are needed
+_SETTLING_STEPS = (6, 50)  # a truss is grown in its hanging shape, so few are needed
 _LOWEST = 0.04  # metres above the floor
 _DOWN = np.array([0, 0, -1.0])
 
@@ -41,7 +41,9 @@ class Habit:
 
     @classmethod
     def random(cls, rng: np.random.Generator) -> Habit:
-        variety = Variety.random(rng, hanging=True)
+        # Half of `Variety`'s draws are cherries, which is too many for a crop.
+        varieties = [Variety.random(rng, hanging=True) for _ in range(rng.integers(1, 3))]
+        variety = max(varieties, key=lambda each: each.diameter)
         most = np.clip(0.6 / variety.diameter - 2, 5, 22)
         pedicel = rng.uniform(0.02, 0.04) if rng.random() < 0.35 else rng.uniform(0.009, 0.022)
         variety = replace(
@@ -162,10 +164,12 @@ def _settled(truss: Truss, variety: Variety, obstacles: np.ndarray) -> Truss:
     near = obstacles[gaps < truss.radii.max() + 0.02]
     mobility = np.array([0, 0.15, 0.6, 1.0])[truss.organs]  # by `Organ`
     blank = np.zeros(len(near), int)
+    # Only nodes collide, so they swell to keep fruit off the links between them as well.
+    swelling = (truss.organs <= Organ.RACHIS) * variety.internode**2 / (4 * variety.diameter)
     positions = settle(
         np.concatenate([truss.positions, near[:, :3]]),
         np.append(truss.parents, blank),
-        np.concatenate([truss.radii, near[:, [3, 3]]]),
+        np.concatenate([truss.radii + swelling[:, None], near[:, [3, 3]]]),
         np.append(truss.organs == Organ.FRUIT, blank > 0),
         np.append(mobility, blank),
         variety.stiffness,

@@ -58,7 +58,7 @@ class Crop:
             stem_diameter=rng.uniform(0.01, 0.016)
             if rng.random() < 0.75
             else rng.uniform(0.008, 0.02),
-            plant_spacing=log_uniform(rng, 0.2, 0.5),
+            plant_spacing=log_uniform(rng, 0.2, 0.6),
             truss_spacing=rng.uniform(0.14, 0.27)
             if rng.random() < 0.75
             else rng.uniform(0.07, 0.14),
@@ -180,7 +180,8 @@ def _add_stars(
 
 def _add_trusses(rng: np.random.Generator, scene: Scene, crop: Crop, borne: list[_Borne]) -> None:
     looks = _random_looks(rng, crop)
-    crowded = crowded_fruit([each.truss for each in borne], scene.stems)
+    present = [~(each.picked | each.flowers) for each in borne]
+    crowded = crowded_fruit([each.truss for each in borne], present, scene.stems)
     for (truss, ripeness, picked, flowers), no_room in zip(borne, crowded, strict=True):
         green = looks.stem_colour * rng.uniform(0.85, 1.15)
         bark = Paint(green, green * 0.85)

@@ -28,8 +28,13 @@ def _links(trusses: list[Truss], stems: list[Stalk]) -> list[np.ndarray]:
     return [np.concatenate(column) for column in zip(*links, strict=True)]
 
 
-def crowded_fruit(trusses: list[Truss], stems: list[Stalk]) -> list[np.ndarray]:
-    """Per truss, which fruits must go so that a plane parts each from all fruit and stalks."""
+def crowded_fruit(
+    trusses: list[Truss], present: list[np.ndarray], stems: list[Stalk]
+) -> list[np.ndarray]:
+    """Per truss, which fruits must go so that a plane parts each from all fruit and stalks.
+
+    `present` marks the fruits of each truss that are there to be overlapped.
+    """
     if not trusses:
         return []
     centres = np.concatenate([truss.centres for truss in trusses])
@@ -37,6 +42,7 @@ def crowded_fruit(trusses: list[Truss], stems: list[Stalk]) -> list[np.ndarray]:
     joints = np.concatenate([truss.positions[truss.parents[truss.fruits]] for truss in trusses])
     extents = np.linalg.norm(axes, axis=1)
     crowded = np.linalg.norm(joints - centres, axis=1) < extents[:, 2] + _SHORTEST_STALK
+    crowded |= ~np.concatenate(present)
     tree = KDTree(centres)
 
     starts, ends, radii = _links(trusses, stems)

@@ -8,6 +8,7 @@ from pcc_ensemble_ros.io.camera import Camera
 from pcc_ensemble_ros.simulation.sensor import smooth_noise
 from pcc_ensemble_ros.simulation.solids import Kind, Solids
 
+_NEAREST_DECOY = 0.25
 _FARTHEST_DECOY = 1.2
 
 
@@ -37,7 +38,7 @@ def add_bulges(
 ) -> np.ndarray:
     """`depth` with `count` domes of a fruit's size, in bunches, on leaves and background."""
     free = kinds <= Kind.LEAF
-    near = free & (depth < _FARTHEST_DECOY)
+    near = free & (depth > _NEAREST_DECOY) & (depth < _FARTHEST_DECOY)
     leaves = near & (kinds == Kind.LEAF)
     sites = np.argwhere((leaves if leaves.mean() > 0.02 else near)[::4, ::4]) * 4
     bulged = depth.copy()

@@ -23,7 +23,7 @@ from pcc_ensemble_ros.simulation.solids import (
     Solids,
 )
 
-_HOUSE = 5.0  # metres from the row's middle to the far sides of the house
+HOUSE = 5.0  # metres from the row's middle to the far sides of the house
 
 
 def _add_block(solids: Solids, low: list[float], high: list[float], paint: Paint) -> None:
@@ -82,7 +82,7 @@ def add_floor(
     pattern = int(rng.choice([MOTTLED, CREASED, SLOTTED]))
     frequency = rng.uniform(50, 150) if pattern == SLOTTED else log_uniform(rng, 4, 50)
     paint = Paint(colour, colour * rng.uniform(0.5, 0.9), pattern, frequency)
-    _add_block(solids, [-_HOUSE, -_HOUSE, -0.02], [_HOUSE, _HOUSE, 0], paint)
+    _add_block(solids, [-HOUSE, -HOUSE, -0.02], [HOUSE, HOUSE, 0], paint)
     count = int(log_uniform(rng, 3, 200))
     bases = rng.uniform([-1.3, -0.6, 0.015], [1.3, 1, 0.05], (count, 3))
     wilted = replace(
@@ -91,22 +91,34 @@ def add_floor(
     add_compound_leaves(rng, solids, wilted, bases, np.ones(count), fruit, lying=True)
 
 
+def add_roof(rng: np.random.Generator, solids: Solids) -> None:
+    """Glazing bars, and the girders under them."""
+    colour = _grey(rng, 0.5)
+    paint = Paint(colour, colour)
+    eaves = rng.uniform(3.3, 4.2)
+    for x in np.arange(-HOUSE, HOUSE, rng.uniform(0.6, 1.1)):
+        _add_pipe(solids, [x, -1, eaves + 1], [x, HOUSE, eaves], 0.02, paint)
+    for y in np.arange(rng.uniform(0, 1), HOUSE, 1.6):
+        _add_pipe(solids, [-HOUSE, y, eaves], [HOUSE, y, eaves], 0.05, paint)
+
+
 def add_far_rows(
     rng: np.random.Generator, solids: Solids, green: np.ndarray, distance: float
 ) -> None:
     """Hedges that stand for the crop beyond `distance` and past the rows' ends."""
+    green = green + (green.mean() - green) * rng.uniform(0, 0.5)  # haze
     lit = green * rng.uniform(1.1, 1.7) + rng.uniform(0, 0.15)
-    paint = Paint(green * rng.uniform(0.3, 0.7), lit, THICKET, rng.uniform(10, 25), 0.0)
+    paint = Paint(green * rng.uniform(0.35, 0.9), lit, THICKET, rng.uniform(10, 25), 0.0)
     height = rng.uniform(2, 3.2)
-    _add_block(solids, [-_HOUSE, distance, 0], [_HOUSE, distance + 0.1, height], paint)
-    for x in (-_HOUSE, _HOUSE):
-        _add_block(solids, [x - 0.1, -_HOUSE, 0], [x + 0.1, distance, height], paint)
+    _add_block(solids, [-HOUSE, distance, 0], [HOUSE, distance + 0.1, height], paint)
+    for x in (-HOUSE, HOUSE):
+        _add_block(solids, [x - 0.1, -HOUSE, 0], [x + 0.1, distance, height], paint)
 
 
 def add_wall(rng: np.random.Generator, solids: Solids, distance: float) -> None:
     colour = _grey(rng) if rng.random() < 0.7 else random_colour(rng)
     paint = Paint(colour, colour * rng.uniform(0.85, 1), MOTTLED, log_uniform(rng, 2, 100), 0.02)
-    _add_block(solids, [-_HOUSE, distance, -_HOUSE], [_HOUSE, distance + 0.1, _HOUSE], paint)
+    _add_block(solids, [-HOUSE, distance, -HOUSE], [HOUSE, distance + 0.1, HOUSE], paint)
 
 
 def add_balls(

@@ -4,9 +4,17 @@ from __future__ import annotations
 
 import numpy as np
 
+_NEXT = np.array([1, 2, 0])
+_LAST = np.array([2, 0, 1])
+
 
 def unit(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.maximum(np.sqrt((vectors * vectors).sum(-1, keepdims=True)), 1e-12)
+
+
+def cross(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """As `np.cross`, whose overhead is several times the work on a truss's small arrays."""
+    return a[..., _NEXT] * b[..., _LAST] - a[..., _LAST] * b[..., _NEXT]
 
 
 def random_directions(rng: np.random.Generator, count: int) -> np.ndarray:
@@ -22,7 +30,7 @@ def frames_along(axes: np.ndarray, hints: np.ndarray | None = None) -> np.ndarra
     z = unit(axes)
     hints = np.array([0.6123, 0.5271, 0.5893]) if hints is None else hints
     x = unit(hints - z * (hints * z).sum(-1, keepdims=True))
-    return np.stack([x, np.cross(z, x), z], axis=-1)
+    return np.stack([x, cross(z, x), z], axis=-1)
 
 
 def headings(azimuths: np.ndarray | float, elevations: np.ndarray | float) -> np.ndarray:

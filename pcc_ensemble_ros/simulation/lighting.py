@@ -121,7 +121,7 @@ class Daylight:
             rng.uniform(0.1, 0.5),
             rng.uniform(0.05, 0.2 if backlit else 0.45),
         ]
-        brightness = log_uniform(rng, 1.5, 6) if backlit else log_uniform(rng, 0.15, 1.5)
+        brightness = log_uniform(rng, 1.5, 6) if backlit else log_uniform(rng, 0.3, 2.5)
         sky = brightness * (1 - rng.random() ** 2 * np.array([0.4, 0.2, 0]))
         lights = np.column_stack([directions, strengths])
         return cls(lights, rng.uniform(0.15, 0.5), sky, sun_pose.inverse().after(pose), shadow_map)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from pcc_ensemble_ros.simulation.geometry import (
+    cross,
     frames_along,
     log_uniform,
     random_directions,
@@ -123,7 +124,7 @@ def _add_calyces(
     half = (half * rng.uniform(0.6, 1.25, count))[:, None]
     extents = half[:, None] * np.array([rng.uniform(0.1, 0.26), 0.1, stretch])
     centres = truss.centres[fruit] + 1.03 * axes[:, :, 2] + outward * half * stretch * 0.85
-    frames = frames_along(outward, np.cross(outward, axes[:, :, 2]))
+    frames = frames_along(outward, cross(outward, axes[:, :, 2]))
     parts = first_part + truss.parents[truss.fruits][fruit]
     solids.add(SPHERE, centres, frames * extents, paint, parts, Kind.PEDICEL)
 

@@ -24,16 +24,19 @@ from pcc_ensemble_ros.simulation.crop import (
 from pcc_ensemble_ros.simulation.culling import scene_in_view
 from pcc_ensemble_ros.simulation.false_shapes import add_bulges, flatten_fruit
 from pcc_ensemble_ros.simulation.fittings import (
+    HOUSE,
     add_balls,
     add_far_rows,
     add_floor,
     add_gripper,
     add_gutter,
+    add_roof,
     add_wall,
 )
 from pcc_ensemble_ros.simulation.frames import DEFAULT_CAMERA, Frame, contact_shadows, label_frame
 from pcc_ensemble_ros.simulation.geometry import frames_along, headings, log_uniform
 from pcc_ensemble_ros.simulation.lighting import LAMPS, Daylight
+from pcc_ensemble_ros.simulation.pictures import picture_light
 from pcc_ensemble_ros.simulation.raycast import raycast_crowd
 from pcc_ensemble_ros.simulation.scenes import Scene
 from pcc_ensemble_ros.simulation.sensor import expose, glare, measure_depth
@@ -44,6 +47,9 @@ _GREATEST_TURN = np.radians(50)  # of a camera's yaw and pitch
 _ELBOW_ROOM = 0.16  # metres from a camera to the nearest solid's centre
 _POSE_ATTEMPTS = 30
 _FARTHEST = 10.0
+_CONTACT_REACH = 0.5  # metres behind the near plants
+_MID_GREY = 0.2
+_ROUGHNESS = 0.008  # metres
 
 
 class Backdrop(Enum):
@@ -87,10 +93,11 @@ class Conditions:
     flattening: float = 0.0  # share of each fruit's bulge that its depth lacks
     bulges: int = 0  # false domes in the depth of leaves and background
     gripper: bool = False
+    picture: np.ndarray | None = None  # (H, W, 3) uint8, without fruit; covers walls, floor and sky
 
     @classmethod
     def random(cls, rng: np.random.Generator) -> Conditions:
-        lamp = np.array(LAMPS[rng.choice(list(LAMPS), p=[0.67, 0.13, 0.12, 0.08])])
+        lamp = np.array(LAMPS[rng.choice(list(LAMPS), p=[0.72, 0.11, 0.1, 0.07])])
         red, green, blue = lamp ** rng.uniform(0.5, 1.2)
         return cls(
             lamp=(red, green, blue),
@@ -128,6 +135,7 @@ def build_row(rng: np.random.Generator, row: Row) -> Greenhouse:
         scene.extend(near.moved(Transform(half_turn, np.array([first, distance, 0]))))
         further = distance + back - front
         scene.extend(near.moved(Transform(half_turn, np.array([first + period, further, 0]))))
+        add_roof(rng, scene.solids)
         add_floor(rng, scene.solids, row.crop.foliage, fruit)
         add_far_rows(rng, scene.solids, row.crop.foliage.green, further + rng.uniform(0.5, 1.5))
     elif row.backdrop is Backdrop.WALL:
@@ -187,12 +195,28 @@ def photograph_row(
     daylight = Daylight.random(
         rng, greenhouse.scene.solids, pose, focus.astype(float), conditions.backlit
     )
-    shadow = contact_shadows(rng, bounded, camera.fx) * np.float32(0.7)
+    # On a far backdrop a contact shadow would be a halo around each plant.
+    close = (1 - (bounded - np.float32(focus[2])) / _CONTACT_REACH).clip(0, 1)
+    shadow = contact_shadows(rng, bounded, camera.fx) * close * np.float32(0.7)
     light = daylight.shine(solids, np.zeros(3), points, owner, normals, shadow)
-    # Linear light goes as the square of an 8-bit value.
-    colour = expose(rng, light, (np.array(conditions.lamp) * conditions.exposure) ** 2)
+    if conditions.picture is not None:
+        is_backdrop = np.append(np.abs(axes).max((1, 2)) >= HOUSE / 2, True)[owner]
+        light[is_backdrop] = picture_light(rng, conditions.picture, *owner.shape)[is_backdrop]
+    colour = _sensed_colour(rng, light, conditions)
     frame = label_frame(camera, scene, colour, true_depth, true_depth, owner, outlines)
     return replace(frame, depth=_sensed_depth(rng, frame, owner, daylight, conditions))
+
+
+def _sensed_colour(
+    rng: np.random.Generator, light: np.ndarray, conditions: Conditions
+) -> np.ndarray:
+    # Foliage is dark, so the camera opens up further than `expose` alone would.
+    light = light * np.float32(np.sqrt(_MID_GREY / np.minimum(light[::8, ::8], 1).mean()))
+    # Most cameras roll highlights off before they clip them.
+    shoulder = np.float32(rng.uniform(0, 1.2))
+    light *= (1 + shoulder / 2) / (1 + shoulder * light)
+    # Linear light goes as the square of an 8-bit value.
+    return expose(rng, light, (np.array(conditions.lamp) * conditions.exposure) ** 2)
 
 
 def _sensed_depth(
@@ -215,7 +239,9 @@ def _sensed_depth(
     if conditions.depth is DepthModel.FAULTS:
         return measure_depth(rng, shaped, glare(frame.colour), camera.fx, conditions.fault_severity)
     matched = stereo_depth(rng, solids, daylight, camera, true_depth, conditions.fault_severity)
-    return np.where((shaped != true_depth) & (matched > 0), shaped, matched)
+    # False shapes take on the matcher's roughness, or their smoothness would give them away.
+    rough = shaped + (matched - true_depth).clip(-_ROUGHNESS, _ROUGHNESS)
+    return np.where((shaped != true_depth) & (matched > 0), rough, matched)
 
 
 def row_frame(

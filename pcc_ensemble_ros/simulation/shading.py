@@ -65,8 +65,8 @@ def _relief(
     """How far the normal tips along the solid's x and y, and the second colour's new share."""
     if pattern == RIBBED:
         phase = (6 + solid % 6) * np.arctan2(y, x)
-        slope = 0.4 * np.sin(phase)
-        return -y * slope, x * slope, min(mix + 0.3 * max(np.cos(phase), 0.0) ** 2, 1.0)
+        slope = 0.33 * np.sin(phase)
+        return -y * slope, x * slope, min(mix + 0.15 * max(np.cos(phase), 0.0) ** 2, 1.0)
     along = _noise(u, v) - 0.5
     across = _noise(v + 17, u) - 0.5
     if pattern == CREASED:

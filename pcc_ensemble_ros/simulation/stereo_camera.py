@@ -57,7 +57,7 @@ def stereo_depth(
 
     Like many cameras it matches at less than the colour image's resolution.
     """
-    zoom = min(rng.uniform(210, 300) / camera.fx, 1)
+    zoom = min(rng.uniform(290, 350) / (1 + 0.45 * severity) / camera.fx, 1)
     left = Camera(
         round(camera.width * zoom),
         round(camera.height * zoom),
@@ -67,11 +67,11 @@ def stereo_depth(
         (camera.cy + 0.5) * zoom - 0.5,
     )
     right = replace(left, width=left.width + _DISPARITIES, cx=left.cx + _DISPARITIES)
-    nearest = np.quantile(true_depth[::4, ::4].clip(0.2, 1), 0.02)
-    baseline = min(0.9 * _DISPARITIES * nearest / left.fx, rng.uniform(0.04, 0.095))
+    nearest = np.quantile(true_depth[::4, ::4].clip(0.15, 1), 0.01)
+    baseline = min(0.9 * _DISPARITIES * nearest / left.fx, log_uniform(rng, 0.025, 0.08))
     focal_baseline = left.fx * baseline
 
-    projector = log_uniform(rng, 0.2, 1.5) * (rng.random() < 0.7)
+    projector = log_uniform(rng, 0.4, 2.5) * (rng.random() < 0.75)
     pattern = smooth_noise(rng, (right.height, right.width), rng.uniform(1.2, 2)).clip(0)
     noise = log_uniform(rng, 0.002, 0.008) * (1 + severity)
     pair = []
@@ -85,7 +85,7 @@ def stereo_depth(
         pair.append(grey + (rng.random(grey.shape, np.float32) - 0.5) * 2 * noise)
     spacing = 1 + int(rng.random() < severity - 0.2)
     smoothness = log_uniform(rng, 0.6, 1.5) * (1 + 2 * severity)
-    disparity = match(pair[0], pair[1], spacing, smoothness, rng.uniform(1, 1.25))
+    disparity = match(pair[0], pair[1], spacing, smoothness, rng.uniform(0.97, 1.1))
 
     depth = np.where(disparity > focal_baseline / _FAR, focal_baseline / disparity, 0).astype(
         np.float32
@@ -94,9 +94,13 @@ def stereo_depth(
     islands = ndimage.label(~jumps & (depth > 0))[0]
     solid = (np.bincount(islands.ravel()) >= _SPECKLE)[islands] & (islands > 0)
     depth *= ndimage.maximum_filter(solid, 3)
+    # Cameras close small holes from the depth around.
+    gap = int(rng.choice([3, 3, 5, 7]))
+    depth = np.where(depth > 0, depth, ndimage.grey_closing(depth, gap))
     rows = ((np.arange(camera.height) + 0.5) * zoom).astype(int).clip(0, left.height - 1)
     columns = ((np.arange(camera.width) + 0.5) * zoom).astype(int).clip(0, left.width - 1)
     depth = smear(
         depth[rows][:, columns], rng.uniform(0.6, 1.2) / zoom, log_uniform(rng, 0.015, 0.05)
     )
-    return np.round(depth, 3)
+    too_near = true_depth < focal_baseline / _DISPARITIES
+    return np.where(too_near, 0, np.round(depth, 3))

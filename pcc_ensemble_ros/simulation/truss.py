@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
+from functools import cached_property
 
 import numpy as np
 
@@ -82,9 +83,9 @@ class Truss:
     radii: np.ndarray  # (N, 2) at the equator and the pole; equal for stem
     organs: np.ndarray  # (N,) of the fruit, or of the link from a node to its parent
 
-    @property
+    @cached_property
     def fruits(self) -> np.ndarray:
-        return np.flatnonzero(self.organs == Organ.FRUIT)
+        return np.flatnonzero(self.organs == Organ.FRUIT.value)
 
     @property
     def centres(self) -> np.ndarray:
@@ -96,7 +97,7 @@ class Truss:
         equator, pole = self.radii[self.fruits].T
         return 2 * np.cbrt(equator**2 * pole)
 
-    @property
+    @cached_property
     def fruit_axes(self) -> np.ndarray:
         """(F, 3, 3) matrices that stretch the unit sphere to each fruit; z points at the calyx."""
         poles = self.positions[self.parents[self.fruits]] - self.centres
