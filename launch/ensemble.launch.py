@@ -1,10 +1,14 @@
-"""Starts the node, and on request RViz and a simulated camera."""
+"""Starts the node, and on request RViz and a simulated camera.
+
+`ros2` runs this in the system's Python, which has none of the libraries in requirements.txt.
+"""
 
 from __future__ import annotations
 
 from pathlib import Path
 from typing import Any
 
+import yaml
 from ament_index_python.packages import get_package_share_directory
 from launch import LaunchContext, LaunchDescription
 from launch.actions import DeclareLaunchArgument, OpaqueFunction
@@ -15,11 +19,10 @@ from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
 from pcc_ensemble_ros.resources import find_preset
-from pcc_ensemble_ros.schema import read_yaml
-from pcc_ensemble_ros.settings import NodeSettings
 
 PACKAGE, NAME = "pcc_ensemble_ros", "pcc_ensemble"
 CONFIG = Path(get_package_share_directory(PACKAGE)) / "config"
+DEFAULTS = CONFIG / "pcc_ensemble.yaml"
 # Left empty, these keep the value in the parameter files.
 OVERRIDES = {
     "input_topic": "The camera's PointCloud2 topic.",
@@ -29,21 +32,23 @@ OVERRIDES = {
 }
 ARGUMENTS = [
     *((name, "", description) for name, description in OVERRIDES.items()),
-    ("params_file", str(CONFIG / "pcc_ensemble.yaml"), "The node's parameters."),
+    ("params_file", str(DEFAULTS), "The node's parameters."),
     ("camera", "", "A name in config/cameras, whose parameters override those."),
     ("namespace", "", "The node's namespace."),
     ("use_sim_time", "false", "Follow /clock."),
     ("rviz", "false", "Open RViz."),
-    ("rviz_frame", "", "RViz's fixed frame; by default target_frame, or else a RealSense's."),
     ("demo", "false", "Start a simulated camera on the input topic."),
     ("score", "false", "Score the results against a simulated bag's truth."),
 ]
-DEMO_FRAME = "camera_depth_optical_frame"
+RVIZ_TOPICS = "scene", "crops", "completed", "markers"
+SCORING_SECONDS = 60  # for the frames that still wait when the launch ends
 
 
 def _parameters(path: Path, node: str) -> dict[str, Any]:
     """What the file gives the node, as far as the other processes need to know."""
-    sections = read_yaml(path)
+    sections = yaml.safe_load(path.read_bytes())
+    if not isinstance(sections, dict):
+        raise ValueError(f"{path} is not a ROS parameter file")
     if NAME in sections and node != f"/{NAME}":
         raise ValueError(f"{path} would not reach {node}; rename its '{NAME}' to '/**/{NAME}'")
     for key in f"/**/{NAME}", node, node[1:], "/**":
@@ -58,6 +63,11 @@ def _stop_all(event: ProcessExited, context: LaunchContext) -> None:
         raise RuntimeError("pcc_ensemble stopped; its last message gives the cause")
 
 
+def _require_scores(event: ProcessExited, context: LaunchContext) -> None:
+    if event.returncode:
+        raise RuntimeError("no frame was scored; the scorer's last message gives the cause")
+
+
 def _nodes(context: LaunchContext) -> list[Node]:
     given = {name: LaunchConfiguration(name).perform(context) for name, *_ in ARGUMENTS}
     namespace = given["namespace"].strip("/")
@@ -65,29 +75,27 @@ def _nodes(context: LaunchContext) -> list[Node]:
     files = [Path(given["params_file"]).expanduser()]
     files += [find_preset("cameras", given["camera"])] if given["camera"] else []
     overrides = {name: given[name] for name in OVERRIDES if given[name]}
-    known = {k: v for path in files for k, v in _parameters(path, node).items()} | overrides
-    topic, frame = known.get("input_topic", NodeSettings.input_topic), known.get("target_frame", "")
+    known = {k: v for path in (DEFAULTS, *files) for k, v in _parameters(path, node).items()}
+    known |= overrides
+    topic = known["input_topic"]
+    frame = known["target_frame"]
     clock = {"use_sim_time": True} if IfCondition(given["use_sim_time"]).evaluate(context) else {}
 
     def texts(**values: str) -> dict[str, Any]:
         return {name: ParameterValue(v, value_type=str) for name, v in values.items() if v} | clock
 
     ours = {"package": PACKAGE, "namespace": namespace or None, "output": "screen"}
-    shown = {f"/{NAME}/{name}": f"{node}/{name}" for name in ("crops", "completed", "markers")}
+    shown = {f"/{NAME}/{name}": f"{node}/{name}" for name in RVIZ_TOPICS}
+    shown[_parameters(DEFAULTS, node)["input_topic"]] = topic
     return [
         # First: if it is not installed, launch would fail and leave earlier processes running.
         Node(
             package="rviz2",
             executable="rviz2",
             namespace=namespace or None,
-            arguments=[
-                "-d",
-                str(CONFIG / "ensemble.rviz"),
-                "-f",
-                given["rviz_frame"] or frame or DEMO_FRAME,
-            ],
+            arguments=["-d", str(CONFIG / "ensemble.rviz"), "-f", f"{node[1:]}/view"],
             parameters=[clock],
-            remappings=[(NodeSettings.input_topic, topic), *shown.items()],
+            remappings=list(shown.items()),
             condition=IfCondition(given["rviz"]),
         ),
         Node(
@@ -99,7 +107,7 @@ def _nodes(context: LaunchContext) -> list[Node]:
         ),
         Node(
             executable="simulated_camera",
-            parameters=[texts(topic=topic, frame_id=given["rviz_frame"] or frame)],
+            parameters=[texts(topic=topic, world_frame=frame)],
             condition=IfCondition(given["demo"]),
             **ours,
         ),
@@ -107,6 +115,8 @@ def _nodes(context: LaunchContext) -> list[Node]:
             executable="scorer",
             parameters=[texts(input_topic=topic, target_frame=frame)],
             condition=IfCondition(given["score"]),
+            on_exit=_require_scores,
+            sigterm_timeout=str(SCORING_SECONDS),
             **ours,
         ),
     ]

@@ -38,6 +38,7 @@ class Cut:
 
     pose: Pose
     valid: bool  # false when the peduncle was not seen; the pose is then only a guess
+    reason: str = ""  # why it is not valid
 
 
 @dataclass(frozen=True)

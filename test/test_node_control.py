@@ -122,8 +122,11 @@ def test_parameters_change_while_it_runs_and_a_refusal_changes_nothing(active, f
 def test_services_answer_while_the_stream_is_paused(active, frame, result):
     probe, publisher = active
     message = message_of(frame.cloud())
+    shown = exchange(probe, publisher, message)
     message.header.stamp.sec = stamp = next(STAMPS)
-    assert probe.call(SetBool, "pause", data=True).success
+    assert shown["completed"].width and probe.call(SetBool, "pause", data=True).success
+    probe.wait_for(lambda: not (shown["completed"].width or shown["crops"].width))
+    probe.wait_for(lambda: len(shown["markers"].markers) == 1)
     probe.await_diagnosis("paused", partial(publisher.publish, message))
     answers = [probe.call(CompleteCloud, "complete_cloud", cloud=message)]
     assert not probe.received[stamp]

@@ -81,6 +81,7 @@ def test_each_format_gives_the_pipelines_result_for_every_frame(tmp_path, pipeli
         "completed",
         "crops",
         "markers",
+        "tf_static",
     }
     written = [message for _, message in results.messages(["/pcc_ensemble/trusses"])]
     assert len(written) == 12 and not report(tmp_path / "out")["notes"]

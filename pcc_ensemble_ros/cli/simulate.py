@@ -5,19 +5,16 @@ from __future__ import annotations
 from argparse import Namespace
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from scipy.spatial.transform import Rotation
 from tqdm import tqdm
 
 from pcc_ensemble_ros.cli.options import Commands, add_command, settings_of
 from pcc_ensemble_ros.evaluation.truth import label_simulated
 from pcc_ensemble_ros.evaluation.truth_messages import truth_messages
 from pcc_ensemble_ros.io.bags import writing_bag
-from pcc_ensemble_ros.io.transform import Transform
 from pcc_ensemble_ros.messages.clouds import cloud_message
 from pcc_ensemble_ros.messages.for_bags import make_for_bag as make
-from pcc_ensemble_ros.messages.geometry import header, quaternion, vector
+from pcc_ensemble_ros.messages.geometry import header, tf_message
 from pcc_ensemble_ros.schema import setting
 from pcc_ensemble_ros.settings import NodeSettings
 from pcc_ensemble_ros.simulation.frames import camera_of_size
@@ -42,21 +39,6 @@ def configure(commands: Commands) -> None:
     parser.add_argument("--output", type=Path, required=True, metavar="DIR", help="the bag")
 
 
-def _tf_message(time: tuple[int, int], pose: Transform) -> Any:
-    transform = make(
-        "geometry_msgs/Transform",
-        translation=vector(make, *pose.translation),
-        rotation=quaternion(make, Rotation.from_matrix(pose.rotation).as_quat()),
-    )
-    stamped = make(
-        "geometry_msgs/TransformStamped",
-        header=header(make, *time, "world"),
-        child_frame_id=CAMERA_FRAME,
-        transform=transform,
-    )
-    return make("tf2_msgs/TFMessage", transforms=[stamped])
-
-
 def run(arguments: Namespace) -> None:
     plan = settings_of(arguments, SweepPlan)
     camera, layout = camera_of_size(*plan.size), greenhouse_layout(plan.trusses)
@@ -65,7 +47,8 @@ def run(arguments: Namespace) -> None:
         for index, (frame, pose) in enumerate(tqdm(frames, "frames", plan.frames, disable=None)):
             time, labelled = _START + round(index * 1e9 / plan.rate), label_simulated("", frame)
             stamped = header(make, *divmod(time, 10**9), CAMERA_FRAME)
-            messages = {"/tf": _tf_message(divmod(time, 10**9), pose)}
+            in_world = header(make, *divmod(time, 10**9), "world")
+            messages = {"/tf": tf_message(make, in_world, CAMERA_FRAME, pose)}
             messages |= truth_messages(make, stamped, labelled.trusses)
             messages[NodeSettings.input_topic] = cloud_message(make, stamped, labelled.cloud, {})
             for topic, message in messages.items():

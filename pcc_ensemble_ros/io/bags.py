@@ -24,6 +24,7 @@ from pcc_ensemble_ros.io.bag_storage import (
     storage_files,
     storage_suffix,
 )
+from pcc_ensemble_ros.io.latched import offered_qos
 from pcc_ensemble_ros.resources import MESSAGES
 
 TF_MESSAGE = "tf2_msgs/msg/TFMessage"
@@ -138,7 +139,9 @@ def writing_bag(path: Path) -> Iterator[Callable[[str, int, Any], None]]:
             def write(topic: str, time: int, message: Any) -> None:
                 kind = message.__msgtype__
                 if topic not in connections:
-                    connections[topic] = writer.add_connection(topic, kind, typestore=store)
+                    connections[topic] = writer.add_connection(
+                        topic, kind, typestore=store, offered_qos_profiles=offered_qos(topic)
+                    )
                 writer.write(connections[topic], time, store.serialize_cdr(message, kind))
 
             yield write

@@ -5,7 +5,9 @@ from __future__ import annotations
 from typing import Any, Protocol
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
+from pcc_ensemble_ros.io.transform import Transform
 from pcc_ensemble_ros.results import Pose
 
 
@@ -32,6 +34,21 @@ def quaternion(make: Make, values: np.ndarray) -> Any:
 def pose(make: Make, value: Pose) -> Any:
     position, orientation = point(make, value.position), quaternion(make, value.orientation)
     return make("geometry_msgs/Pose", position=position, orientation=orientation)
+
+
+def tf_message(make: Make, header: Any, child_frame: str, to_parent: Transform) -> Any:
+    transform = make(
+        "geometry_msgs/Transform",
+        translation=vector(make, *to_parent.translation),
+        rotation=quaternion(make, Rotation.from_matrix(to_parent.rotation).as_quat()),
+    )
+    stamped = make(
+        "geometry_msgs/TransformStamped",
+        header=header,
+        child_frame_id=child_frame,
+        transform=transform,
+    )
+    return make("tf2_msgs/TFMessage", transforms=[stamped])
 
 
 def header(make: Make, sec: int, nanosec: int, frame: str) -> Any:

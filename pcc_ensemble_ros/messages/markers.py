@@ -2,65 +2,105 @@
 
 from __future__ import annotations
 
+import math
+import textwrap
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from pcc_ensemble_ros.messages.geometry import Make, point, pose, vector
-from pcc_ensemble_ros.results import Fruit, Pose, Result, Truss
+from pcc_ensemble_ros.results import Fruit, Pose, Rejection, Result, Truss
 
-ARROW, CUBE, SPHERE, LINE_STRIP, TEXT, DELETE_ALL = 0, 1, 2, 4, 9, 3  # Marker's constants
-_WHITE, _GREY, _CYAN = (1, 1, 1, 1), (0.5, 0.5, 0.5, 0.4), (0, 1, 1, 1)
+ARROW, SPHERE, LINE_STRIP, LINE_LIST, TEXT = 0, 2, 4, 5, 9  # Marker's types
+DELETE_ALL = 3
+
+Colour = tuple[float, float, float, float]
+_WHITE = (1, 1, 1, 1)
+_FAINT_WHITE = (1, 1, 1, 0.35)
+_BLACK = (0, 0, 0, 1)
+_GREEN = (0.2, 0.9, 0.2, 1)
+_CYAN = (0, 1, 1, 1)
+_ORANGE = (1, 0.6, 0.1, 1)
+_YELLOW = (1, 1, 0, 1)
+
 _UNTURNED = np.array([0.0, 0, 0, 1])
+_ORIGIN = Pose(np.zeros(3), _UNTURNED)
 _APPROACH = np.array([[0, 0, -0.04], [0, 0, 0]])
+_CROSS = np.array([sign * axis for axis in np.eye(3) for sign in (-1, 1)])  # ends of three lines
+# One line over the twelve edges of a unit box; it passes three of them twice.
+_BOX_PATH = "000 100 110 010 000 001 101 100 101 111 110 111 011 010 011 001"
+_BOX = np.array([[int(bit) - 0.5 for bit in corner] for corner in _BOX_PATH.split()])
+
+_TRUSS_TEXT, _FRUIT_TEXT = 0.011, 0.008  # heights in metres
+_SPACE_WIDTH = 0.4  # of the height; left at 0, RViz draws a space as wide as for text 1 m high
+_LINE_LETTERS = 22
+_CLEARANCE = 0.005  # metres between a label and what it names
 
 
 class _Shape(NamedTuple):
     namespace: str
     kind: int
-    colour: tuple[float, float, float, float]
+    colour: Colour
     pose: Pose
     scale: tuple[float, ...]
     points: np.ndarray = np.zeros((0, 3))
     text: str = ""
 
 
-def _label(namespace: str, at: np.ndarray, lines: list[str], height: float) -> _Shape:
-    return _Shape(
-        namespace, TEXT, _WHITE, Pose(at, _UNTURNED), (0, 0, height), text="\n".join(lines)
-    )
+def _label(
+    namespace: str, colour: Colour, at: np.ndarray, lines: list[str], height: float
+) -> _Shape:
+    scale = _SPACE_WIDTH * height, 0, height
+    return _Shape(namespace, TEXT, colour, Pose(at, _UNTURNED), scale, text="\n".join(lines))
 
 
-def _fruit_shapes(fruit: Fruit) -> Iterator[_Shape]:
-    red, green = min(0.3 + 1.4 * fruit.ripeness, 1), min(1.5 * (1 - fruit.ripeness), 0.8)
+def _fruit_shapes(fruit: Fruit, towards_camera: np.ndarray) -> Iterator[_Shape]:
+    red = min(0.3 + 1.4 * fruit.ripeness, 1)
+    green = min(1.5 * (1 - fruit.ripeness), 0.8)
     namespace, alpha = ("inferred_fruits", 0.2) if fruit.inferred else ("fruits", 0.45)
-    where = Pose(fruit.center, _UNTURNED)
-    yield _Shape(namespace, SPHERE, (red, green, 0.1, alpha), where, (fruit.diameter,) * 3)
-    yield _Shape("uncertainty", SPHERE, _WHITE, where, (2 * fruit.uncertainty,) * 3)
-    lines = [
-        f"#{fruit.id} {fruit.diameter * 1e3:.0f}mm {fruit.volume * 1e6:.0f}ml",
-        f"ripe:{fruit.ripeness:.0%} seen:{fruit.visible:.0%}",
-    ]
-    yield _label("fruit_labels", fruit.center, lines, 0.004)
+    centre = Pose(fruit.center, _UNTURNED)
+    yield _Shape(namespace, SPHERE, (red, green, 0.1, alpha), centre, (fruit.diameter,) * 3)
+    if math.isfinite(fruit.uncertainty):  # an uncalibrated ensemble states none
+        bars = _CROSS * fruit.uncertainty
+        yield _Shape("uncertainty", LINE_LIST, _YELLOW, centre, (0.001, 0, 0), bars)
+    in_front = fruit.center + (fruit.diameter / 2 + _CLEARANCE) * towards_camera
+    lines = [f"#{fruit.id}", f"{fruit.diameter * 1e3:.0f} mm", f"ripe {fruit.ripeness:.0%}"]
+    yield _label("fruit_labels", _BLACK, in_front, lines, _FRUIT_TEXT)
+
+
+def _truss_label(truss: Truss, to_tip: np.ndarray, towards_camera: np.ndarray) -> _Shape:
+    """Past the tip and level with the box's front, where neither fruit nor stem hides it."""
+    lines = [f"truss {truss.id}", f"confidence {truss.confidence:.2f}"]
+    if not truss.cut.valid:
+        lines += textwrap.wrap(f"no cut: {truss.cut.reason}".rstrip(": "), _LINE_LETTERS)
+    length, _, depth = truss.size
+    past_tip = length / 2 + _CLEARANCE + len(lines) * _TRUSS_TEXT
+    at = truss.pose.position + past_tip * to_tip + (depth / 2 + _CLEARANCE) * towards_camera
+    return _label("truss_labels", _WHITE, at, lines, _TRUSS_TEXT)
 
 
 def _truss_shapes(truss: Truss) -> Iterator[_Shape]:
+    to_tip, _, away = Rotation.from_quat(truss.pose.orientation).as_matrix().T
     for fruit in truss.fruits:
-        yield from _fruit_shapes(fruit)
-    yield _Shape("boxes", CUBE, (1, 1, 1, 0.08), truss.pose, tuple(truss.size))
+        yield from _fruit_shapes(fruit, -away)
+    yield _Shape("boxes", LINE_STRIP, _FAINT_WHITE, truss.pose, (0.0006, 0, 0), _BOX * truss.size)
     if len(truss.stem):
-        origin = Pose(np.zeros(3), _UNTURNED)
-        yield _Shape("stems", LINE_STRIP, (0.2, 0.9, 0.2, 1), origin, (0.002, 0, 0), truss.stem)
-    namespace, colour = ("cuts", _CYAN) if truss.cut.valid else ("invalid_cuts", _GREY)
-    yield _Shape(namespace, ARROW, colour, truss.cut.pose, (0.003, 0.007, 0.01), _APPROACH)
-    lines = [f"#{truss.id}", f"confidence:{truss.confidence:.2f}"]
-    yield _label("truss_labels", truss.cut.pose.position, lines, 0.008)
+        yield _Shape("stems", LINE_STRIP, _GREEN, _ORIGIN, (0.002, 0, 0), truss.stem)
+    if truss.cut.valid:  # any other pose is a guess, and an arrow would read as an offer
+        yield _Shape("cuts", ARROW, _CYAN, truss.cut.pose, (0.004, 0.01, 0.012), _APPROACH)
+    yield _truss_label(truss, to_tip, -away)
+
+
+def _rejection_label(rejection: Rejection) -> _Shape:
+    lines = textwrap.wrap(rejection.reason, _LINE_LETTERS)
+    return _label("rejected", _ORANGE, rejection.center, lines, _FRUIT_TEXT)
 
 
 def markers_message(make: Make, header: Any, result: Result) -> Any:
     shapes = [shape for truss in result.trusses for shape in _truss_shapes(truss)]
-    shapes += [_label("rejected", poor.center, [poor.reason], 0.005) for poor in result.rejected]
+    shapes += [_rejection_label(rejection) for rejection in result.rejected]
     # Without the first, RViz keeps those of the last frame.
     markers = [make("visualization_msgs/Marker", header=header, action=DELETE_ALL)]
     markers += [

@@ -30,6 +30,7 @@ from pcc_ensemble_ros.mapping.tracking import Tracker
 from pcc_ensemble_ros.messages.for_bags import make_for_bag
 from pcc_ensemble_ros.messages.geometry import header
 from pcc_ensemble_ros.messages.outputs import OUTPUTS
+from pcc_ensemble_ros.messages.view import ViewFrame
 from pcc_ensemble_ros.out_of_memory import within_memory
 from pcc_ensemble_ros.pipeline import Pipeline
 from pcc_ensemble_ros.replay.digest import Digest
@@ -47,6 +48,7 @@ class _Pass:
     def __init__(self, settings: StreamSettings, folder: Path, files: ExitStack) -> None:
         self._pipeline, self._tracker, self._settings = Pipeline(settings), Tracker(), settings
         self._pipeline.warm_up()
+        self._view = ViewFrame("pcc_ensemble/view")
         self.notes = self._pipeline.notes
         self.digest = Digest(f"{settings.ensemble}, {self._pipeline.criterion}")
         self._write = files.enter_context(writing_bag(folder / "results"))
@@ -79,7 +81,10 @@ class _Pass:
                     f"/pcc_ensemble/{name}", frame.time, convert(make_for_bag, stamped, result)
                 )
             metres = standardised(cloud, self._settings)
-            self._digest(result, metres, frame.links.to_target or Transform.identity(), truth)
+            to_target = frame.links.to_target or Transform.identity()
+            if placement := self._view.follow(make_for_bag, stamped, metres, to_target, result):
+                self._write("/tf_static", frame.time, placement)
+            self._digest(result, metres, to_target, truth)
             line |= as_json(result, cloud_files=False)
         print(json.dumps(line), file=self._lines)
 

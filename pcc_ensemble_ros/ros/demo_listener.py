@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import partial
@@ -33,16 +34,18 @@ class ListenerSettings:
 def _print_trusses(message: Any) -> None:
     print(f"{len(message.trusses)} trusses in {message.header.frame_id}")
     for truss in message.trusses:
-        cut = "cut point found" if truss.cut_valid else "peduncle not seen"
+        cut = "cut point found" if truss.cut_valid else "no safe cut point"
         print(f"truss {truss.id}: {len(truss.fruits)} fruits, {cut}")
         for fruit in truss.fruits:
             at, sight = (
                 fruit.center,
                 "inferred" if fruit.inferred else f"{fruit.visible:.0%} visible",
             )
+            known = math.isfinite(fruit.uncertainty)
+            bound = f" within {fruit.uncertainty * 1e3:.1f} mm" if known else ""
             print(
-                f"  {fruit.diameter * 1e3:4.1f} mm at ({at.x:+.3f}, {at.y:+.3f}, {at.z:.3f}) m "
-                f"within {fruit.uncertainty * 1e3:.1f} mm, ripeness {fruit.ripeness:.2f}, {sight}"
+                f"  {fruit.diameter * 1e3:4.1f} mm at ({at.x:+.3f}, {at.y:+.3f}, {at.z:.3f}) m"
+                f"{bound}, ripeness {fruit.ripeness:.2f}, {sight}"
             )
 
 

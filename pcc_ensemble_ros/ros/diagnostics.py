@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import re
 
-from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from diagnostic_msgs.msg import DiagnosticStatus
 from rclpy.node import Node
 
+from pcc_ensemble_ros.ros import reports
+from pcc_ensemble_ros.ros.simulated_time import SimulatedTime
 from pcc_ensemble_ros.ros.stream import Stream
 from pcc_ensemble_ros.ros.timers import steady_timer
 
@@ -16,8 +18,9 @@ _OK, _WARN, _ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatu
 class Diagnostics:
     def __init__(self, node: Node, stream: Stream) -> None:
         self._node, self._stream, self._logged = node, stream, ""
-        self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
-        steady_timer(node, 1.0, self._report)
+        self._reporter = reports.Reporter(node, "stream")
+        self._simulated_time = SimulatedTime(node)
+        steady_timer(node, reports.PERIOD, self._report)
 
     def _verdict(self) -> tuple[bytes, str]:
         stream, health = self._stream, self._stream.health
@@ -27,8 +30,11 @@ class Diagnostics:
             )
         if stream.paused:
             return _OK, "paused"
+        no_frame_due = self._simulated_time.holds_back_frames(health.received)
         if silence := stream.inputs.silence():
-            # A paused bag, or a camera that captures on request, is quiet with good reason.
+            if no_frame_due and (stream.inputs.advertised or health.received):
+                return _OK, "waiting for simulated time"
+            # A camera that captures on request is quiet with good reason.
             return _WARN if stream.inputs.advertised else _ERROR, silence
         if health.fault:
             return _ERROR, health.fault
@@ -43,27 +49,20 @@ class Diagnostics:
     def _report(self) -> None:
         (level, text), stream = self._verdict(), self._stream
         if level == _ERROR:
-            stream.withdraw_markers()
+            stream.withdraw()
         cause = re.sub(r"[\d.]+", "", text)  # its figures change from one report to the next
         if level != _OK and stream.inputs and text != stream.health.fault and cause != self._logged:
             self._node.get_logger().warning(text)
         self._logged = cause
-        figures, device = stream.health.figures(), ""
+        figures = stream.health.figures()
         if stream.processor:
             pipeline = stream.processor.pipeline
             figures |= {
-                "device": (device := str(pipeline.device)),
+                "device": str(pipeline.device),
                 "precision": str(pipeline.dtype).removeprefix("torch."),
                 "ensemble": pipeline.settings.ensemble,
                 "criterion": pipeline.criterion,
             }
-        status = DiagnosticStatus(
-            level=level,
-            name=f"{self._node.get_fully_qualified_name()}: stream",
-            message=text,
-            hardware_id=device,
-            values=[KeyValue(key=key, value=value) for key, value in figures.items()],
-        )
-        report = DiagnosticArray(status=[status])
-        report.header.stamp = self._node.get_clock().now().to_msg()
-        self._publisher.publish(report)
+        if stream.inputs:
+            figures[reports.INPUTS_FOUND] = str(stream.inputs.advertised)
+        self._reporter.publish(level, text, figures)

@@ -9,6 +9,9 @@ from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
+from rclpy.node import Node
+from rclpy.publisher import Publisher
+from rclpy.qos import DurabilityPolicy, QoSProfile
 
 
 def has_own_messages() -> bool:
@@ -27,3 +30,9 @@ def make(kind: str, /, **fields: Any) -> Any:
         fields["data"] = array.array("B")  # any other type is checked byte by byte
         fields["data"].frombytes(data.data)
     return message_class(kind)(**fields)
+
+
+def static_tf_publisher(node: Node) -> Publisher:
+    """Unlike tf2_ros's broadcaster, it lets a frame be placed a second time."""
+    latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+    return node.create_publisher(message_class("tf2_msgs/TFMessage"), "/tf_static", latched)

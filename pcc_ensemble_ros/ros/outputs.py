@@ -12,6 +12,7 @@ from pcc_ensemble_ros.messages.outputs import OUTPUTS, TRUSS_ARRAY
 from pcc_ensemble_ros.results import Result
 from pcc_ensemble_ros.ros.messages import has_own_messages, make, message_class
 from pcc_ensemble_ros.ros.processor import Job
+from pcc_ensemble_ros.ros.view import View
 
 
 def header_of(job: Job) -> Header:
@@ -22,6 +23,7 @@ def header_of(job: Job) -> Header:
 class Outputs:
     def __init__(self, node: Node) -> None:
         self._node = node
+        self.view = View(node)
         self._shown: Header | None = None
         self._publishers = {
             name: node.create_publisher(message_class(kind), f"~/{name}", 2)
@@ -35,10 +37,10 @@ class Outputs:
             if publisher.get_subscription_count() and (name in only or not only):
                 publisher.publish(OUTPUTS[name][1](make, header, result))
 
-    def withdraw_markers(self) -> None:
+    def withdraw(self) -> None:
         """For when no new result is coming, so that RViz does not show an old one as current."""
         if self._shown is not None:
-            self.publish(self._shown, Result(), only=("markers",))
+            self.publish(self._shown, Result(), only=("markers", "completed", "crops"))
             self._shown = None
 
     def mismatch(self) -> str:

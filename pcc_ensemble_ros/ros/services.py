@@ -39,7 +39,7 @@ class Services:
     def _pause(self, request: Any, response: Any) -> Any:
         self._stream.paused = request.data
         if request.data:
-            self._stream.withdraw_markers()
+            self._stream.withdraw()
         response.success, response.message = True, "paused" if request.data else "running"
         return response
 

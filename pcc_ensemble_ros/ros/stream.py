@@ -11,6 +11,7 @@ from functools import partial
 
 from rclpy.node import Node
 
+from pcc_ensemble_ros.cropping.intake import standardised
 from pcc_ensemble_ros.errors import InputError
 from pcc_ensemble_ros.io.headers import nanoseconds
 from pcc_ensemble_ros.io.snapshots import Snapshot, input_topics
@@ -71,7 +72,7 @@ class Stream:
         self.inputs = None
         self._placer.clear(_DEACTIVATED)
         self._worker.drain()
-        self.outputs.withdraw_markers()
+        self.outputs.withdraw()
         self.give_up(_DEACTIVATED)
 
     def clean_up(self) -> None:
@@ -79,8 +80,8 @@ class Stream:
         self.processor = None
         self._worker.submit(settle_memory).result()
 
-    def withdraw_markers(self) -> None:
-        self._worker.submit(self.outputs.withdraw_markers)
+    def withdraw(self) -> None:
+        self._worker.submit(self.outputs.withdraw)
 
     def close(self) -> None:
         self._worker.stop()
@@ -130,6 +131,9 @@ class Stream:
         else:
             self.health.succeed(result, job.arrived)
             _settle(answers, lambda answer: answer.set_result((job, result)))
+            if self.outputs.view.watched:
+                scene = standardised(job.snapshot.cloud(job.settings, job.links), job.settings)
+                self.outputs.view.show(header_of(job), scene, job.links.to_target, result)
 
     def _waiting(self) -> list[Answer]:
         self._asked = {a: request for a, request in self._asked.items() if not a.done()}

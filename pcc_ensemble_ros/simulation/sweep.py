@@ -13,7 +13,7 @@ from pcc_ensemble_ros.simulation.frames import Frame, photograph
 from pcc_ensemble_ros.simulation.scenes import Layout, build_scene
 
 # The first view's optical axes in a world whose x points at the plants and whose z is up.
-_WORLD = Transform(np.array([[0.0, 0, 1], [-1, 0, 0], [0, -1, 0]]), np.array([0, 0, 1.0]))
+WORLD = Transform(np.array([[0.0, 0, 1], [-1, 0, 0], [0, -1, 0]]), np.array([0, 0, 1.0]))
 
 
 def sweep(
@@ -29,4 +29,4 @@ def sweep(
         into_view = Transform(turn, pivot - turn @ pivot)
         seen = scene.moved(into_view)
         frame = photograph(np.random.default_rng([seed, 1]), seen, camera, layout.fault_severity)
-        yield frame, _WORLD.after(into_view.inverse())
+        yield frame, WORLD.after(into_view.inverse())
