@@ -25,7 +25,8 @@ function(install_entry_point name module function destination)
   install(PROGRAMS ${CMAKE_CURRENT_BINARY_DIR}/entry_points/${name} DESTINATION ${destination})
 endfunction()
 
-foreach(node ensemble_node simulated_camera demo_listener latency_probe scorer pick_ripest)
+foreach(node ensemble_node simulated_camera demo_listener latency_probe scorer bag_starter
+    pick_ripest)
   install_entry_point(${node} ros.main ${node} lib/${PROJECT_NAME})
 endforeach()
 install_entry_point(pcc-ensemble cli.main main bin)

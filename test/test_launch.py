@@ -1,5 +1,6 @@
 """The commands that people type: ros2 launch and scripts/demo."""
 
+import re
 import shutil
 from importlib.util import find_spec
 
@@ -14,11 +15,14 @@ from geometry_msgs.msg import PoseStamped
 from pcc_ensemble_ros.msg import TrussArray
 from sensor_msgs.msg import PointCloud2
 
+from pcc_ensemble_ros.io.bags import Bag
 from pcc_ensemble_ros.io.pointcloud2 import read_columns
 
 from ros_helpers import PATIENCE, Process, probing
 
 LAUNCH = ["ros2", "launch", "pcc_ensemble_ros", "ensemble.launch.py"]
+REPLAY = [*LAUNCH[:3], "replay.launch.py"]
+needs_player = pytest.mark.skipif(not find_spec("ros2bag"), reason="ros2 bag is not installed")
 needs_launch = pytest.mark.skipif(not shutil.which("ros2"), reason="ros2 launch is not installed")
 
 
@@ -87,15 +91,22 @@ def test_a_parameter_file_that_would_miss_a_namespaced_node_is_refused(tmp_path)
         assert launch.child.wait(PATIENCE) != 0 and "would not reach /left/" in launch.output
 
 
-@needs_launch
-def test_replay_starts_the_player_once_the_node_is_ready(tmp_path, sweep_bag):
-    with Process([*LAUNCH[:3], "replay.launch.py", f"bag:={sweep_bag}"], tmp_path) as launch:
-        status = launch.child.wait(PATIENCE)
-        assert launch.output.index("ready on") < launch.output.index("[ros2-")
-        if find_spec("ros2bag"):
-            assert status == 0 and '"recall"' in launch.output
-        else:
-            assert status != 0 and "ros2 bag play failed" in launch.output
+@needs_player
+def test_replay_scores_the_frames_that_it_plays(tmp_path, sweep_bag):
+    arguments = [f"bag:={sweep_bag}", "target_frame:=world", "rate:=0.2"]
+    with Process([*REPLAY, *arguments], tmp_path) as launch:
+        assert launch.child.wait(2 * PATIENCE) == 0
+        assert launch.output.index("ready on") < launch.output.index("Resuming play")
+        scored, played = map(int, re.search(r"scored (\d+) of (\d+)", launch.output).groups())
+        assert played == len(list(Bag(sweep_bag).messages(["/truth/trusses"])))
+        assert scored > 0 and "NaN" not in launch.output and "no input" not in launch.output
+
+
+@needs_player
+def test_replay_fails_when_no_frame_is_scored(tmp_path, sweep_bag):
+    with Process([*REPLAY, f"bag:={sweep_bag}", "target_frame:=nowhere"], tmp_path) as launch:
+        assert launch.child.wait(2 * PATIENCE) != 0
+        assert "scored 0 of" in launch.output
 
 
 def test_the_demos_three_processes(tmp_path):
