@@ -168,6 +168,9 @@ def test_long_runs_of_mixed_faces_are_skipped_exactly(read):
         ("a.xyz", text("{r} {g} {b} {x} {y} {z}\n"), "6 columns need a header"),
         ("a.txt", b"x y z r g b\n" + text("{i} {x} {y} {z} {r} {g} {b}\n"), "line 2 has more"),
         ("a.csv", b"x,y,z,x\n" + text("{x},{y},{z},{i}\n"), "names a column twice"),
+        ("a.csv", b"x,y,z,r,g\n0,0,1,5,5\n", "it lacks b"),
+        ("a.csv", b"x,y,z,r,g,b\n0,0,1,5,5,\n", "lack a colour"),
+        ("a.xyz", b"0 0 1\n" * 4500 + b"0 0 one\n", "line 4501 is not a point"),
         ("a.csv", b"x,y,z,label\n0,0,1,5\n0,1,1", "line 3 has 3 of 4"),
         ("a.txt", b"//X Y Z R G B\n7\n" + ROWS, "promises 7 points and 6 follow"),
         ("a.txt", ROWS.decode().encode("utf-16"), "UTF-8"),
@@ -177,10 +180,17 @@ def test_long_runs_of_mixed_faces_are_skipped_exactly(read):
         ("a.pcd", pcd(PACKED, "ascii", text("{x} {y} {z} nan\n")), "written as nan"),
         ("a.ply", ply("ascii", XYZ + RGB + CAMERA, ROWS + b"1 " * 12), "not a position and a"),
     ],
+    ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_file_that_could_be_misread_is_refused_with_the_cause(read, name, content, cause):
     with pytest.raises(InputError, match=cause):
         read(name, content)
+
+
+def test_a_long_file_with_a_gap_keeps_every_row_in_order(read):
+    cloud = read("a.xyz", ROWS * 500 + b"\n# paused\n" + ROWS * 500)
+    np.testing.assert_array_equal(cloud.points, np.tile(POINTS, (1000, 1)))
+    np.testing.assert_array_equal(cloud.colours, np.tile(COLOURS, (1000, 1)))
 
 
 def seen_from(viewpoint):

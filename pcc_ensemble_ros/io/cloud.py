@@ -77,6 +77,8 @@ def _eight_bit(colours: np.ndarray) -> np.ndarray:
     if colours.dtype == np.uint8:
         return colours
     brightest = colours.max(initial=0)
+    if np.isnan(brightest):
+        raise InputError("some points have a position but lack a colour; fill or remove them")
     if not (colours.min(initial=0) >= 0 and brightest <= 65535):
         raise InputError("colours must lie from 0 to 1, 255 or 65535")
     if brightest <= 1 and colours.dtype.kind == "f":

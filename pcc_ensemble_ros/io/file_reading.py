@@ -11,7 +11,7 @@ import numpy as np
 
 from pcc_ensemble_ros.errors import InputError
 from pcc_ensemble_ros.io.cloud import Cloud
-from pcc_ensemble_ros.io.records import PACKED_COLOURS, cloud_from_columns
+from pcc_ensemble_ros.io.records import PACKED_COLOURS, SEPARATE_COLOURS, cloud_from_columns
 from pcc_ensemble_ros.io.transform import Transform
 
 TEXT_NUMBER = np.dtype(float)  # holds every 32-bit integer and float exactly
@@ -64,6 +64,10 @@ def cloud_from_file(
 ) -> Cloud:
     """Field names may be in any case."""
     fields = {name.lower(): column for name, column in columns.items()}
+    for channels in SEPARATE_COLOURS:
+        missing = [name for name in channels if name not in fields]
+        if len(missing) == 1:
+            raise InputError(f"of the colour's fields {' '.join(channels)}, it lacks {missing[0]}")
     for name in PACKED_COLOURS:
         if is_text and name in fields and "x" in fields:
             fields[name] = _packed_from_text(fields[name], fields["x"])

@@ -9,14 +9,14 @@ import numpy as np
 from pcc_ensemble_ros.errors import InputError
 from pcc_ensemble_ros.io.cloud import Cloud
 
-_SEPARATE_COLOURS = (
+SEPARATE_COLOURS = (
     ("red", "green", "blue"),
     ("r", "g", "b"),
     ("diffuse_red", "diffuse_green", "diffuse_blue"),
     ("rf", "gf", "bf"),  # CloudCompare's, from 0 to 1
 )
 PACKED_COLOURS = "rgb", "rgba"
-FIELD_NAMES = frozenset(["x", "y", "z", *PACKED_COLOURS]).union(*_SEPARATE_COLOURS)
+FIELD_NAMES = frozenset(["x", "y", "z", *PACKED_COLOURS]).union(*SEPARATE_COLOURS)
 
 
 def columns_of(records: np.ndarray) -> dict[str, np.ndarray]:
@@ -37,7 +37,7 @@ def cloud_from_columns(
 
 
 def _colours(columns: Mapping[str, np.ndarray]) -> np.ndarray | None:
-    for names in _SEPARATE_COLOURS:
+    for names in SEPARATE_COLOURS:
         if all(name in columns for name in names):
             return np.stack([columns[name] for name in names], axis=-1)
     packed = next((columns[name] for name in PACKED_COLOURS if name in columns), None)

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import csv
 import re
-from array import array
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from itertools import islice
-from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,6 +19,7 @@ from pcc_ensemble_ros.io.records import FIELD_NAMES
 from pcc_ensemble_ros.io.unnamed_columns import name_columns
 
 _LONGEST_HEADER = 50  # lines
+_LINES_AT_ONCE = 2000
 _SHORTEST_ROW = len("0 0 0\n")
 _COMMENT = "#", "//"
 _UNIT = re.compile(r" *(\(.*?\)|\[.*?\])")
@@ -30,7 +30,7 @@ class _Layout(NamedTuple):
     separator: str | None  # None for spaces and tabs
     width: int
     names: list[str]  # empty if no line names x, y and z
-    wanted: Sequence[int]
+    wanted: list[int]  # the columns to read
     promised: int | None  # the count that PTS and CloudCompare put before the points
 
 
@@ -127,21 +127,35 @@ def _check_width(cells: list[str], width: int, number: int) -> None:
         )
 
 
-def _read_table(lines: Iterable[str], layout: _Layout) -> np.ndarray:
-    """(points, wanted columns)."""
-    values = array("d")
-    wanted_of = itemgetter(*layout.wanted)
-    for number, line in islice(enumerate(lines, 1), layout.skipped, None):
+def _read_rows(lines: list[str], first: int, layout: _Layout) -> np.ndarray:
+    """(points, wanted columns) of some lines, of which the first has the number `first`."""
+    if _has_values(lines[0]):
+        # numpy is several times faster, but takes only full rows of plain numbers.
+        with suppress(ValueError):
+            table = np.loadtxt(lines, delimiter=layout.separator, comments=None, ndmin=2)
+            if table.shape[1] == layout.width:
+                return table[:, layout.wanted]
+    rows = []
+    for number, line in enumerate(lines, first):
         if not _has_values(line):
             continue
         cells = _cells(line, layout.separator)
-        if len(cells) != layout.width:
-            _check_width(cells, layout.width, number)
+        _check_width(cells, layout.width, number)
         try:
-            values.extend(map(_number, wanted_of(cells)))
+            rows.append([_number(cells[column]) for column in layout.wanted])
         except ValueError as error:
             raise InputError(f"line {number} is not a point: {str(error)[:100]}") from error
-    return np.frombuffer(values).reshape(-1, len(layout.wanted))
+    return np.reshape(rows, (-1, len(layout.wanted)))
+
+
+def _read_table(file: Iterable[str], layout: _Layout) -> np.ndarray:
+    remaining = islice(file, layout.skipped, None)
+    parts = []
+    first = layout.skipped + 1
+    while lines := list(islice(remaining, _LINES_AT_ONCE)):
+        parts.append(_read_rows(lines, first, layout))
+        first += len(lines)
+    return np.concatenate(parts)
 
 
 def read_text_cloud(path: Path) -> Cloud:
