@@ -1,4 +1,4 @@
-"""Works out from the points themselves which way the camera looked."""
+"""Works out from the points themselves which way the camera looked, and that it was one."""
 
 from __future__ import annotations
 
@@ -6,9 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from scipy.spatial.distance import pdist
+from scipy.spatial.transform import Rotation
 from torch import Tensor
 
+from pcc_ensemble_ros.cropping import layers
 from pcc_ensemble_ros.cropping.normalise import Normalisation
+from pcc_ensemble_ros.cropping.sampling import sample_of
+from pcc_ensemble_ros.cropping.scan_order import locate_cameras
 from pcc_ensemble_ros.errors import InputError
 from pcc_ensemble_ros.io.cloud import Cloud
 from pcc_ensemble_ros.io.transform import Transform
@@ -24,9 +29,13 @@ _CONVENTIONS = (
     np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]]),  # y forward, z up
 )
 _PREFERENCES = 1.5, 1.0, 1.5, 0.7  # a lone object may lie far off a camera's axis
-_SAMPLES = 2000
+_SAMPLES = 1000
 _IMPLAUSIBLE_RANGE = 50.0
 _STAND_OFF = 0.5
+_USUAL_TANGENT = 1.15  # the border of a view of 98 degrees
+_LEAST_TILT = np.radians(5)
+_CAMERA_REACH = 0.075  # metres from a camera's colour frame or body to its depth sensor
+_DECISIVE_SHARE = 1 / 3  # of the scan order's evidence
 
 
 @dataclass(frozen=True)
@@ -60,31 +69,85 @@ class Viewpoint:
 AS_GIVEN = Viewpoint(_OPTICAL, np.zeros(3))
 
 
-def find_viewpoint(cloud: Cloud, camera_needed: bool) -> Viewpoint:
-    """A camera at `cloud.camera`, or else at the origin, with the axes, of those in use, that
-    face the points best.
+def _aimed(axes: np.ndarray, sample: np.ndarray, heading: np.ndarray) -> np.ndarray:
+    """`axes`, turned to the middle of the view if the frame is tilted against its camera."""
+    optical = sample @ axes.T
+    if (np.abs(optical[:, :2]).max(1) < _USUAL_TANGENT * optical[:, 2]).all():
+        return axes
+    turned = _turned(axes, heading)
+    # The mean ray leans to where depth is dense, and the view's borders do not.
+    optical = sample @ turned.T
+    angles = np.arctan2(optical[:, :2].T, optical[:, 2])
+    middle = np.append(np.tan((angles.min(1) + angles.max(1)) / 2), 1) @ turned
+    if middle @ axes[2] > np.cos(_LEAST_TILT) * np.linalg.norm(middle):
+        return axes
+    return _turned(axes, middle)
 
-    A cloud that no such camera could have seen, such as an object centred on the origin, is
-    refused if `camera_needed`, and otherwise taken as seen along z.
+
+def _turned(axes: np.ndarray, forward: np.ndarray) -> np.ndarray:
+    """`axes` after the shortest turn that makes them look along `forward`."""
+    pivot = np.cross(axes[2], forward)
+    sine = np.linalg.norm(pivot)
+    angle = np.arctan2(sine, axes[2] @ forward)
+    return Rotation.from_rotvec(pivot * angle / max(sine, 1e-12)).apply(axes)
+
+
+def find_viewpoint(cloud: Cloud, camera_needed: bool) -> Viewpoint:
+    """A camera at `cloud.camera`, or else at the origin, that faces the points.
+
+    If `camera_needed`, a cloud that is not one view from there is refused. Otherwise a cloud that
+    lies around that place, such as an object centred on the origin, is taken as seen along z.
     """
-    points = cloud.points
     camera = cloud.camera or Transform.identity()
-    sample = camera.inverse()(points[:: max(len(points) // _SAMPLES, 1)].astype(float))
+    sample = camera.inverse()(sample_of(cloud, _SAMPLES).points.astype(float))
     ranges = np.linalg.norm(sample, axis=1)
-    if np.quantile(ranges, 0.05) > _IMPLAUSIBLE_RANGE:
+    if (ranges > _IMPLAUSIBLE_RANGE).mean() > 0.95:
         raise InputError(
             f"the points lie about {np.median(ranges):.0f} units from the camera, which suggests "
-            "millimetres; give them in metres, or set units (--units mm)"
+            "millimetres; give them in metres, or set units (--units mm). For a cloud in a world "
+            "frame, set camera_frame"
         )
-    heading = (sample / ranges[:, None]).mean(0)
+    heading = (sample / np.maximum(ranges, 1e-9)[:, None]).mean(0)
     axes = _CONVENTIONS[int((np.array(_CONVENTIONS)[:, 2] @ heading * _PREFERENCES).argmax())]
+    axes = _aimed(axes, sample, heading)
     optical = sample @ axes.T
     ahead = np.abs(optical[:, :2]).max(1) + NEAREST_DEPTH < WIDEST_TANGENT * optical[:, 2]
     if ahead.mean() > (0.5 if camera_needed else 0.9):
-        return Viewpoint(axes @ camera.rotation.T, camera.translation)
+        viewpoint = Viewpoint(axes @ camera.rotation.T, camera.translation)
+        if camera_needed:
+            _check_one_view(cloud, viewpoint)
+        return viewpoint
     if camera_needed:
+        raise _misplaced(cloud, "no camera at {place} could have seen these points")
+    return Viewpoint(_OPTICAL, cloud.points.mean(0, dtype=float) - [0, 0, _STAND_OFF])
+
+
+def _check_one_view(cloud: Cloud, viewpoint: Viewpoint) -> None:
+    sightings = locate_cameras(cloud.points, viewpoint.origin)
+    places = np.array([sighting.place for sighting in sightings]).reshape(-1, 3)
+    if (pdist(places) > _CAMERA_REACH).any():
         raise InputError(
-            "no camera at the origin could have seen these points; give the cloud in its "
-            "camera's own frame"
+            "the cloud is merged from several views, taken up to "
+            f"{pdist(places).max():.2f} m apart; give each camera's cloud on its own"
         )
-    return Viewpoint(_OPTICAL, points.mean(0, dtype=float) - [0, 0, _STAND_OFF])
+    offset = np.linalg.norm(places - viewpoint.origin, axis=1).max(initial=0)
+    if offset > _CAMERA_REACH:
+        raise _misplaced(cloud, f"the cloud was taken {offset:.2f} m away from {{place}}")
+    if sum(sighting.share for sighting in sightings) > _DECISIVE_SHARE:
+        return
+    sample = sample_of(cloud, layers.SAMPLES).points
+    optical = viewpoint.to_optical(torch.from_numpy(sample)).numpy()
+    if layers.is_layered(optical, _CAMERA_REACH):
+        raise _misplaced(
+            cloud,
+            "seen from {place}, surfaces lie behind one another, so the cloud was taken from "
+            "elsewhere, or is a map merged from several views",
+        )
+
+
+def _misplaced(cloud: Cloud, cause: str) -> InputError:
+    place = "its origin" if cloud.camera is None else "the place given for its camera"
+    return InputError(
+        f"{cause.format(place=place)}; give one view in its camera's own frame, or say where the "
+        "camera was with camera_frame or a PCD file's VIEWPOINT"
+    )
