@@ -14,6 +14,7 @@ from torch.utils._pytree import tree_map
 from pcc_ensemble_ros.cores import FreeCores
 from pcc_ensemble_ros.cropping.cropper import Cropper, Crops
 from pcc_ensemble_ros.cropping.intake import standardised, why_empty
+from pcc_ensemble_ros.cropping.layers import warm_up_layers
 from pcc_ensemble_ros.cropping.normalise import Normalisation, observe
 from pcc_ensemble_ros.describe import Findings, describe
 from pcc_ensemble_ros.fruit.agreement import Agreement, agree
@@ -140,6 +141,7 @@ class Pipeline:
     def warm_up(self) -> None:
         """Compile, record and check the fast paths, so that no real frame waits for them."""
         warm_up_stem()
+        warm_up_layers()
         cloud = practice_cloud()
         cloud = replace(cloud, points=cloud.points / METRES[self.settings.units])
         self(cloud)

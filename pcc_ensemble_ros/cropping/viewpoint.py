@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
-from scipy.spatial.distance import pdist
 from scipy.spatial.transform import Rotation
 from torch import Tensor
 
 from pcc_ensemble_ros.cropping import layers
 from pcc_ensemble_ros.cropping.normalise import Normalisation
 from pcc_ensemble_ros.cropping.sampling import sample_of
-from pcc_ensemble_ros.cropping.scan_order import locate_cameras
+from pcc_ensemble_ros.cropping.scan_order import Sighting, locate_cameras
 from pcc_ensemble_ros.errors import InputError
 from pcc_ensemble_ros.io.cloud import Cloud
 from pcc_ensemble_ros.io.transform import Transform
@@ -69,10 +68,15 @@ class Viewpoint:
 AS_GIVEN = Viewpoint(_OPTICAL, np.zeros(3))
 
 
+def _within(optical: np.ndarray, tangent: float, margin: float = 0.0) -> np.ndarray:
+    """(N,) whether each of (N, 3) points lies in a square view."""
+    x, y, z = optical.T
+    return np.maximum(np.abs(x), np.abs(y)) + margin < tangent * z
+
+
 def _aimed(axes: np.ndarray, sample: np.ndarray, heading: np.ndarray) -> np.ndarray:
     """`axes`, turned to the middle of the view if the frame is tilted against its camera."""
-    optical = sample @ axes.T
-    if (np.abs(optical[:, :2]).max(1) < _USUAL_TANGENT * optical[:, 2]).all():
+    if _within(sample @ axes.T, _USUAL_TANGENT).all():
         return axes
     turned = _turned(axes, heading)
     # The mean ray leans to where depth is dense, and the view's borders do not.
@@ -95,47 +99,67 @@ def _turned(axes: np.ndarray, forward: np.ndarray) -> np.ndarray:
 def find_viewpoint(cloud: Cloud, camera_needed: bool) -> Viewpoint:
     """A camera at `cloud.camera`, or else at the origin, that faces the points.
 
-    If `camera_needed`, a cloud that is not one view from there is refused. Otherwise a cloud that
-    lies around that place, such as an object centred on the origin, is taken as seen along z.
+    If `camera_needed`, a cloud that is not one view from about there is refused. Otherwise a cloud
+    that lies around its camera, such as an object centred on the origin, is taken as seen along z.
     """
     camera = cloud.camera or Transform.identity()
+    sightings = locate_cameras(cloud.points, camera.translation)
+    if camera_needed:
+        _check_sightings(cloud, sightings, camera.translation)
+    best = max(sightings, key=lambda sighting: sighting.share, default=None)
+    if best is not None:
+        # Even the few centimetres from a colour frame to the depth sensor would lose fruit.
+        camera = replace(camera, translation=best.place)
+
     sample = camera.inverse()(sample_of(cloud, _SAMPLES).points.astype(float))
     ranges = np.linalg.norm(sample, axis=1)
+    _check_units(ranges, camera_needed)
+    heading = (sample / np.maximum(ranges, 1e-9)[:, None]).mean(0)
+    axes = _CONVENTIONS[int((np.array(_CONVENTIONS)[:, 2] @ heading * _PREFERENCES).argmax())]
+    axes = _aimed(axes, sample, heading)
+    ahead = _within(sample @ axes.T, WIDEST_TANGENT, margin=NEAREST_DEPTH).mean()
+    viewpoint = Viewpoint(axes @ camera.rotation.T, camera.translation)
+
+    if not camera_needed:
+        if ahead > 0.9:
+            return viewpoint
+        return Viewpoint(_OPTICAL, cloud.points.mean(0, dtype=float) - [0, 0, _STAND_OFF])
+    if ahead <= 0.5:
+        raise _misplaced(cloud, "no camera at {place} could have seen these points")
+    if best is None or best.share < _DECISIVE_SHARE:
+        _check_layers(cloud, viewpoint)
+    return viewpoint
+
+
+def _check_units(ranges: np.ndarray, camera_needed: bool) -> None:
     if (ranges > _IMPLAUSIBLE_RANGE).mean() > 0.95:
         raise InputError(
             f"the points lie about {np.median(ranges):.0f} units from the camera, which suggests "
             "millimetres; give them in metres, or set units (--units mm). For a cloud in a world "
             "frame, set camera_frame"
         )
-    heading = (sample / np.maximum(ranges, 1e-9)[:, None]).mean(0)
-    axes = _CONVENTIONS[int((np.array(_CONVENTIONS)[:, 2] @ heading * _PREFERENCES).argmax())]
-    axes = _aimed(axes, sample, heading)
-    optical = sample @ axes.T
-    ahead = np.abs(optical[:, :2]).max(1) + NEAREST_DEPTH < WIDEST_TANGENT * optical[:, 2]
-    if ahead.mean() > (0.5 if camera_needed else 0.9):
-        viewpoint = Viewpoint(axes @ camera.rotation.T, camera.translation)
-        if camera_needed:
-            _check_one_view(cloud, viewpoint)
-        return viewpoint
-    if camera_needed:
-        raise _misplaced(cloud, "no camera at {place} could have seen these points")
-    return Viewpoint(_OPTICAL, cloud.points.mean(0, dtype=float) - [0, 0, _STAND_OFF])
-
-
-def _check_one_view(cloud: Cloud, viewpoint: Viewpoint) -> None:
-    sightings = locate_cameras(cloud.points, viewpoint.origin)
-    places = np.array([sighting.place for sighting in sightings]).reshape(-1, 3)
-    if (pdist(places) > _CAMERA_REACH).any():
+    if camera_needed and (ranges < 2 * NEAREST_DEPTH).mean() > 0.5:
         raise InputError(
-            "the cloud is merged from several views, taken up to "
-            f"{pdist(places).max():.2f} m apart; give each camera's cloud on its own"
+            f"the points lie about {np.median(ranges):.2g} m from the camera, too near for any to "
+            "measure; check units, or a depth image's depth_scale"
         )
-    offset = np.linalg.norm(places - viewpoint.origin, axis=1).max(initial=0)
+
+
+def _check_sightings(cloud: Cloud, sightings: list[Sighting], expected: np.ndarray) -> None:
+    places = np.array([sighting.place for sighting in sightings]).reshape(-1, 3)
+    apart = np.linalg.norm(places[:, None] - places, axis=2).max(initial=0)
+    if apart > _CAMERA_REACH:
+        raise InputError(
+            f"the cloud is merged from several views, taken up to {apart:.2f} m apart; give each "
+            "camera's cloud on its own"
+        )
+    offset = np.linalg.norm(places - expected, axis=1).max(initial=0)
     if offset > _CAMERA_REACH:
         raise _misplaced(cloud, f"the cloud was taken {offset:.2f} m away from {{place}}")
-    if sum(sighting.share for sighting in sightings) > _DECISIVE_SHARE:
-        return
-    sample = sample_of(cloud, layers.SAMPLES).points
+
+
+def _check_layers(cloud: Cloud, viewpoint: Viewpoint) -> None:
+    sample = sample_of(Cloud(cloud.points), layers.SAMPLES).points
     optical = viewpoint.to_optical(torch.from_numpy(sample)).numpy()
     if layers.is_layered(optical, _CAMERA_REACH):
         raise _misplaced(
