@@ -102,7 +102,7 @@ def test_only_a_valid_cut_is_drawn():
     truss = hanging_truss((0, 0, 0.5))
     assert sum(marker.type == ARROW for marker in markers_of(truss)) == 1
     refused = markers_of(replace(truss, cut=replace(truss.cut, valid=False, reason="near a stem")))
-    assert not any(marker.type == ARROW for marker in refused)
+    assert not any(marker.type == ARROW or marker.ns == "cuts" for marker in refused)
     assert any("no cut: near a stem" in marker.text for marker in refused)
 
 

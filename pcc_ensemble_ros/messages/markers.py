@@ -13,13 +13,12 @@ from scipy.spatial.transform import Rotation
 from pcc_ensemble_ros.messages.geometry import Make, point, pose, vector
 from pcc_ensemble_ros.results import Fruit, Pose, Rejection, Result, Truss
 
-ARROW, SPHERE, LINE_STRIP, LINE_LIST, TEXT = 0, 2, 4, 5, 9  # Marker's types
+ARROW, CUBE, SPHERE, LINE_STRIP, LINE_LIST, TEXT = 0, 1, 2, 4, 5, 9  # Marker's types
 DELETE_ALL = 3
 
 Colour = tuple[float, float, float, float]
 _WHITE = (1, 1, 1, 1)
 _FAINT_WHITE = (1, 1, 1, 0.35)
-_BLACK = (0, 0, 0, 1)
 _GREEN = (0.2, 0.9, 0.2, 1)
 _CYAN = (0, 1, 1, 1)
 _ORANGE = (1, 0.6, 0.1, 1)
@@ -33,7 +32,11 @@ _CROSS = np.array([sign * axis for axis in np.eye(3) for sign in (-1, 1)])  # en
 _BOX_PATH = "000 100 110 010 000 001 101 100 101 111 110 111 011 010 011 001"
 _BOX = np.array([[int(bit) - 0.5 for bit in corner] for corner in _BOX_PATH.split()])
 
-_TRUSS_TEXT, _FRUIT_TEXT = 0.011, 0.008  # heights in metres
+_BLADE = (0.002, 0.03, 0.012)  # across the peduncle; from the camera the arrow is only a dot
+
+_TEXT_HEIGHT = 0.016  # metres
+_FRUIT_TEXT_SHARE = 0.3  # of its diameter, so that the label fits on the fruit
+_LINE_PITCH = 1.7  # of the height
 _SPACE_WIDTH = 0.4  # of the height; left at 0, RViz draws a space as wide as for text 1 m high
 _LINE_LETTERS = 22
 _CLEARANCE = 0.005  # metres between a label and what it names
@@ -66,8 +69,9 @@ def _fruit_shapes(fruit: Fruit, towards_camera: np.ndarray) -> Iterator[_Shape]:
         bars = _CROSS * fruit.uncertainty
         yield _Shape("uncertainty", LINE_LIST, _YELLOW, centre, (0.001, 0, 0), bars)
     in_front = fruit.center + (fruit.diameter / 2 + _CLEARANCE) * towards_camera
-    lines = [f"#{fruit.id}", f"{fruit.diameter * 1e3:.0f} mm", f"ripe {fruit.ripeness:.0%}"]
-    yield _label("fruit_labels", _BLACK, in_front, lines, _FRUIT_TEXT)
+    lines = [f"#{fruit.id}", f"{fruit.diameter * 1e3:.0f} mm"]
+    ink = (0.4 * red, 0.3 * green, 0, 1)  # dark, as it lies on white points
+    yield _label("fruit_labels", ink, in_front, lines, _FRUIT_TEXT_SHARE * fruit.diameter)
 
 
 def _truss_label(truss: Truss, to_tip: np.ndarray, towards_camera: np.ndarray) -> _Shape:
@@ -76,9 +80,9 @@ def _truss_label(truss: Truss, to_tip: np.ndarray, towards_camera: np.ndarray) -
     if not truss.cut.valid:
         lines += textwrap.wrap(f"no cut: {truss.cut.reason}".rstrip(": "), _LINE_LETTERS)
     length, _, depth = truss.size
-    past_tip = length / 2 + _CLEARANCE + len(lines) * _TRUSS_TEXT
+    past_tip = length / 2 + (len(lines) + 1) / 2 * _LINE_PITCH * _TEXT_HEIGHT
     at = truss.pose.position + past_tip * to_tip + (depth / 2 + _CLEARANCE) * towards_camera
-    return _label("truss_labels", _WHITE, at, lines, _TRUSS_TEXT)
+    return _label("truss_labels", _WHITE, at, lines, _TEXT_HEIGHT)
 
 
 def _truss_shapes(truss: Truss) -> Iterator[_Shape]:
@@ -90,12 +94,13 @@ def _truss_shapes(truss: Truss) -> Iterator[_Shape]:
         yield _Shape("stems", LINE_STRIP, _GREEN, _ORIGIN, (0.002, 0, 0), truss.stem)
     if truss.cut.valid:  # any other pose is a guess, and an arrow would read as an offer
         yield _Shape("cuts", ARROW, _CYAN, truss.cut.pose, (0.004, 0.01, 0.012), _APPROACH)
+        yield _Shape("cuts", CUBE, _CYAN, truss.cut.pose, _BLADE)
     yield _truss_label(truss, to_tip, -away)
 
 
 def _rejection_label(rejection: Rejection) -> _Shape:
     lines = textwrap.wrap(rejection.reason, _LINE_LETTERS)
-    return _label("rejected", _ORANGE, rejection.center, lines, _FRUIT_TEXT)
+    return _label("rejected", _ORANGE, rejection.center, lines, _TEXT_HEIGHT)
 
 
 def markers_message(make: Make, header: Any, result: Result) -> Any:
