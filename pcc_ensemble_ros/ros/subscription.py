@@ -18,12 +18,13 @@ from pcc_ensemble_ros.ros.timers import steady_timer
 
 SILENCE = 3.0  # seconds
 _POLL_SECONDS = 0.5
+_COMPRESSED = "/compressed", "/compressedDepth"
 
 
 class FollowingSubscription:
     """Best effort loses most large clouds, and reliable never hears a best-effort camera.
 
-    Given several message types, it takes the one that its publisher has.
+    Given a plain and a compressed message type, it takes the one that its publisher has.
     """
 
     def __init__(
@@ -36,7 +37,8 @@ class FollowingSubscription:
     ) -> None:
         self._node, self._topic, self._callback = node, topic, callback
         self._kinds = (kinds,) if isinstance(kinds, str) else kinds
-        self._kind = self._kinds[0]
+        # With no publisher the name is the best guide, and a topic of two types cannot be recorded.
+        self._kind = self._kinds[-1 if topic.endswith(_COMPRESSED) else 0]
         self._depth, self._heard = depth, time.monotonic()
         try:
             self._subscription = self._subscribe(ReliabilityPolicy.RELIABLE)
