@@ -12,6 +12,7 @@ from torch import Tensor
 from torch.utils._pytree import tree_map
 
 from pcc_ensemble_ros.cores import FreeCores
+from pcc_ensemble_ros.cropping.colour_faults import colour_fault
 from pcc_ensemble_ros.cropping.cropper import Cropper, Crops
 from pcc_ensemble_ros.cropping.intake import standardised, why_empty
 from pcc_ensemble_ros.cropping.layers import warm_up_layers
@@ -55,12 +56,16 @@ class Pipeline:
 
     def __call__(self, cloud: Cloud) -> Result:
         with torch.inference_mode(), self._cores.only():
-            return self._process(cloud)
+            result = self._process(cloud)
+            if self.settings.crop.method != "learned":
+                return result
+            fault = colour_fault(cloud, result, self._process)
+            return replace(result, warning=fault or result.warning)
 
     def _process(self, cloud: Cloud) -> Result:
         watch = Stopwatch(self.device)
         if not len(cloud):
-            return Result(timing_ms=watch.stop())
+            return Result(timing_ms=watch.stop(), warning=why_empty(cloud, self.settings))
         cloud = standardised(cloud, self.settings)
         crops = self._cropper(cloud)
         watch.lap("crop")
@@ -85,7 +90,7 @@ class Pipeline:
                 rejected.append(Rejection(crop, "no fruit of its own, or too little in sight"))
         watch.lap("describe")
         return Result(
-            trusses, rejected, watch.stop(), "" if usable else why_empty(cloud, self.settings)
+            trusses, rejected, watch.stop(), "" if trusses else why_empty(cloud, self.settings)
         )
 
     def _run_networks(self, view: Observation, measured: Tensor) -> tuple[Agreement, list[Tensor]]:
