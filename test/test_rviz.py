@@ -55,7 +55,7 @@ def test_the_view_is_upright_and_holds_every_truss(places, to_input, to_target):
     points = pose.inverse()(np.concatenate([truss.cloud.points for truss in result.trusses]))
     tangents = np.abs(points[:, 1:]) / (points[:, :1] + EYE_DISTANCE)
     assert (points[:, 0] > -EYE_DISTANCE).all() and (tangents < HALF_VIEW).all()
-    assert (tangents / HALF_VIEW).max() > 0.2
+    assert (tangents / HALF_VIEW).max() > 0.15
 
 
 def test_a_rolled_camera_leaves_the_world_upright():

@@ -19,6 +19,7 @@ DELETE_ALL = 3
 Colour = tuple[float, float, float, float]
 _WHITE = (1, 1, 1, 1)
 _FAINT_WHITE = (1, 1, 1, 0.35)
+_BLACK = (0, 0, 0, 1)
 _GREEN = (0.2, 0.9, 0.2, 1)
 _CYAN = (0, 1, 1, 1)
 _ORANGE = (1, 0.6, 0.1, 1)
@@ -34,11 +35,11 @@ _BOX = np.array([[int(bit) - 0.5 for bit in corner] for corner in _BOX_PATH.spli
 
 _BLADE = (0.002, 0.03, 0.012)  # across the peduncle; from the camera the arrow is only a dot
 
-_TEXT_HEIGHT = 0.016  # metres
-_FRUIT_TEXT_SHARE = 0.3  # of its diameter, so that the label fits on the fruit
+_TEXT_HEIGHT = 0.014  # metres
+_FRUIT_TEXT_SHARE = 0.27  # of its diameter, so that the label fits on the fruit
 _LINE_PITCH = 1.7  # of the height
 _SPACE_WIDTH = 0.4  # of the height; left at 0, RViz draws a space as wide as for text 1 m high
-_LINE_LETTERS = 22
+_LINE_LETTERS = 28
 _CLEARANCE = 0.005  # metres between a label and what it names
 
 
@@ -70,8 +71,7 @@ def _fruit_shapes(fruit: Fruit, towards_camera: np.ndarray) -> Iterator[_Shape]:
         yield _Shape("uncertainty", LINE_LIST, _YELLOW, centre, (0.001, 0, 0), bars)
     in_front = fruit.center + (fruit.diameter / 2 + _CLEARANCE) * towards_camera
     lines = [f"#{fruit.id}", f"{fruit.diameter * 1e3:.0f} mm"]
-    ink = (0.4 * red, 0.3 * green, 0, 1)  # dark, as it lies on white points
-    yield _label("fruit_labels", ink, in_front, lines, _FRUIT_TEXT_SHARE * fruit.diameter)
+    yield _label("fruit_labels", _BLACK, in_front, lines, _FRUIT_TEXT_SHARE * fruit.diameter)
 
 
 def _truss_label(truss: Truss, to_tip: np.ndarray, towards_camera: np.ndarray) -> _Shape:

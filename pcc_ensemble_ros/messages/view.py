@@ -16,9 +16,9 @@ from pcc_ensemble_ros.io.transform import Transform
 from pcc_ensemble_ros.messages.geometry import Make, tf_message
 from pcc_ensemble_ros.results import Result
 
-EYE_DISTANCE = 0.45  # metres behind the frame's origin; the Distance in config/ensemble.rviz
-# Tangents of half of RViz's field of view, across and up, less a margin for the labels.
-_HALF_VIEW = np.array([0.5, 0.3])
+EYE_DISTANCE = 0.7  # metres behind the frame's origin; the Distance in config/ensemble.rviz
+_HALF_VIEW = np.array([0.58, 0.41])  # tangents of half of RViz's field of view, across and up
+_LABEL_ROOM = 0.12  # metres around the trusses
 _STEEPEST_SINE = np.sin(np.radians(60))  # a camera that looks more steeply along z has its own up
 _OUT_OF_SIGHT = 0.6  # metres from every truss that the view was aimed at
 _Z = np.array([0.0, 0, 1])
@@ -41,7 +41,8 @@ def view_pose(scene: Cloud, to_target: Transform, result: Result) -> Transform:
     points = np.concatenate([truss.cloud.points for truss in result.trusses]) @ axes
     middle = (points.min(0) + points.max(0)) / 2
     offsets = points - middle
-    distance_needed = ((np.abs(offsets[:, 1:]) / _HALF_VIEW).max(1) - offsets[:, 0]).max()
+    sideways = np.abs(offsets[:, 1:]) + _LABEL_ROOM
+    distance_needed = ((sideways / _HALF_VIEW).max(1) - offsets[:, 0]).max()
     middle[0] -= max(distance_needed - EYE_DISTANCE, 0)
     return Transform(axes, axes @ middle)
 
