@@ -222,7 +222,9 @@ def test_live_results_and_scores_agree_with_a_replay(active, tmp_path, sweep_bag
                 for message_topic in reversed(frame):  # the transform trails its cloud
                     publishers[message_topic].publish(frame[message_topic])
                     time.sleep(0.03)
-                probe.wait_for(lambda: heard)
+                # A transform that overtakes the first cloud of a lap is cleared with the old ones.
+                again = [partial(publishers["/tf"].publish, frame["/tf"])] if target else []
+                probe.wait_for(lambda: heard, *again)
                 expected = [f["center"] for truss in line["trusses"] for f in truss["fruits"]]
                 assert_same_fruits(centres(read_result(heard[0])), expected, 2e-4)
                 assert heard[0].header.frame_id == line["frame_id"]
