@@ -101,6 +101,11 @@ def test_raw_images_take_k_and_d_and_rectified_ones_p(read, name, kind, p, raw, 
     assert ("mm off. Set image_kind" in cloud.warning) == warns
 
 
+def test_a_p_that_was_never_filled_in_gives_way_to_k(read):
+    cloud = read((110, 60), k=K, p=np.eye(3, 4).ravel().tolist())
+    np.testing.assert_allclose(cloud.points, [[0.1, 0, 0.5]])
+
+
 def test_harmless_distortion_needs_no_decision(read):
     assert not read((140, 20), k=K, p=P_OF_K, d=[0.004, 0, 0, 0, 0]).warning
 

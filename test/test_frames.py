@@ -70,6 +70,12 @@ def test_another_cameras_mask_marks_the_card_and_not_the_wall_behind_it(form):
     np.testing.assert_array_equal(cloud.labels, cloud.points[:, 2] < 0.5)
 
 
+def test_a_guess_at_the_masks_lens_is_passed_on_to_the_result(result):
+    info = replace(LEFT["camera_info"], d=np.array([-0.3, 0, 0, 0, 0]))
+    cloud = joined({"cloud": LEFT["cloud"], "mask": LEFT["mask"], "camera_info": info})
+    assert "taken to be raw" in reported(result, cloud, Settings(), Links(), None, 0).warning
+
+
 def test_unaligned_depth_takes_its_colour_through_tf():
     depth = {"depth": LEFT["depth"], "depth_info": LEFT["camera_info"]}
     cloud = joined(depth | {role: RIGHT[role] for role in ("colour", "mask", "camera_info")}, PAIR)

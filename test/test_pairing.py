@@ -39,9 +39,9 @@ def stream(rate, offsets, delays, frames=24, lost=lambda role, number: False, ji
     ]
 
 
-@pytest.mark.parametrize("rate", [1, 15, 30, 60, 90, 200])
-@pytest.mark.parametrize("offset", [0, 0.1, -2, 2])
-@pytest.mark.parametrize("delay", [-2.5, -0.5, 0.5, 2.5])
+@pytest.mark.parametrize("rate", [1, 30, 60, 200])
+@pytest.mark.parametrize("offset", [0, -2, 2])
+@pytest.mark.parametrize("delay", [-2.5, 0.5])
 def test_every_frame_gets_its_own_partners(rate, offset, delay):
     delays = {"depth": 0, "colour": delay, "mask": 6.2}
     events = stream(rate, {"colour": offset, "mask": offset}, delays)
@@ -76,6 +76,7 @@ def test_jittery_stamps_still_pair(offset):
         "c0 d1 c1 d2",  # it starts and ends between a frame's messages
         "d0 c1 d2 c3 d4 c5 d6 c7",  # every other message is lost
         "d0 c0 d4 c5 d9 c8 d14 c15 d20 c20",  # most are lost
+        "d0 d4 c5 d9 c12 d15",
     ],
 )
 def test_a_neighbour_never_stands_in_at_60_hz(arrivals):

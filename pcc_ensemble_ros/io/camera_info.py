@@ -91,13 +91,16 @@ def _parse(fields: Mapping[str, Any]) -> CameraInfo:
     left, top, across, down = (
         int(region.get(name, 0)) for name in ("x_offset", "y_offset", "width", "height")
     )
+    projection = matrix("p")
+    if projection and projection[0] in (0, 1):  # left blank, or as the identity
+        projection = ()
     model = "fisheye" if fields.get("fisheye_model") else fields.get("distortion_model") or ""
     info = CameraInfo(
         width,
         height,
         k=matrix("k"),
         r=matrix("r"),
-        p=matrix("p"),
+        p=projection,
         distortion=Distortion(str(model), matrix("d")),
         binning=(max(int(fields.get("binning_x", 1)), 1), max(int(fields.get("binning_y", 1)), 1)),
         roi=(left, top, across or width, down or height),

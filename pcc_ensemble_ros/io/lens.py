@@ -56,14 +56,18 @@ class Lens:
         camera = self.pinhole
         x, y, z = points.T
         with np.errstate(all="ignore"):
-            rays = x / z + 1j * (y / z)
+            across = x / z
+            down = y / z
             seen = z > 0
             if self.distortion:
+                rays = across + 1j * down
                 # The polynomial would fold points from outside the view back into it.
                 seen &= np.abs(rays) <= np.nanmax(np.abs(self._grid_rays), initial=0)
-                rays = self.distortion.apply(rays)
-            columns = np.rint(rays.real * camera.fx + camera.cx)
-            rows = np.rint(rays.imag * camera.fy + camera.cy)
+                bent = self.distortion.apply(rays)
+                across = bent.real
+                down = bent.imag
+            columns = np.rint(across * camera.fx + camera.cx)
+            rows = np.rint(down * camera.fy + camera.cy)
             seen &= (columns >= 0) & (columns < camera.width) & (rows >= 0) & (rows < camera.height)
             return np.where(seen, rows.astype(int) * camera.width + columns.astype(int), UNSEEN)
 

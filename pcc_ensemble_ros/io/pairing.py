@@ -69,6 +69,7 @@ class Gatherer:
         self._lead = next(iter(self._topics), "")
         self._partners = [role for role in list(self._topics)[1:] if role not in INFO_ROLES]
         self._max_skew = round(max_skew * 1e9)
+        self._jitter = _JITTER_SHARE * self._max_skew
 
     def add(self, role: str, message: Any, now: int = 0) -> list[Snapshot]:
         """The snapshots that this message completes, oldest first. `now` is in nanoseconds."""
@@ -121,16 +122,20 @@ class Gatherer:
         both_went_on = min(leads.stamps[-1], topic.stamps[-1]) > max(lead.stamp, partner.stamp)
         if not (as_before or both_went_on or last_chance):
             return False
-        offsets = np.subtract.outer(np.array(topic.stamps), np.array(leads.stamps)).ravel()
         nearest_lead = min(abs(partner.stamp - stamp) for stamp in leads.stamps)
         nearest_partner = min(abs(lead.stamp - stamp) for stamp in topic.stamps)
         if min(nearest_lead, nearest_partner) < abs(offset):
             return False
         period = min(each.period() for each in self._topics.values())
-        # One message of each says nothing of the topics' offset, so none is assumed.
-        usual = offsets[np.abs(offsets).argmin()] if period < np.inf else 0
-        steady = abs(offset - usual) <= _JITTER_SHARE * self._max_skew
-        return bool(steady and abs(offset) < _PERIOD_SHARE * period)
+        steady = abs(offset - self._usual_offset(topic)) <= self._jitter
+        return steady and abs(offset) < _PERIOD_SHARE * period
+
+    def _usual_offset(self, topic: _Topic) -> int:
+        """The smallest of late. One that was seen only once may be that of two neighbours."""
+        lead_stamps = np.unique(self._topics[self._lead].stamps)
+        offsets = np.subtract.outer(np.unique(topic.stamps), lead_stamps).ravel()
+        smallest = int(offsets[np.abs(offsets).argmin()])
+        return smallest if np.sum(np.abs(offsets - smallest) <= self._jitter) > 1 else 0
 
     def _take(self, lead: _Entry) -> Snapshot | None:
         found = self._match(lead, last_chance=True)

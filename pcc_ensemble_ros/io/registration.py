@@ -25,10 +25,12 @@ def find_pixels(cloud: Cloud, lens: Lens, to_image: Transform | None, metres: fl
     to_lens = to_image or Transform.identity()
     if lens.pose:
         to_lens = lens.pose.inverse().after(to_lens)
-    points = to_lens(cloud.points * np.float32(metres))
+    points = cloud.points if metres == 1 else cloud.points * np.float32(metres)
+    if to_image or lens.pose:
+        points = to_lens(points)
     pixels = lens.pixels(points)
-    in_view = np.flatnonzero(pixels != UNSEEN)
-    if not len(in_view):
+    seen = pixels != UNSEEN
+    if not seen.any():
         if len(cloud):
             raise InputError(
                 "no point lies in the view of the camera that the camera info describes; its "
@@ -37,6 +39,7 @@ def find_pixels(cloud: Cloud, lens: Lens, to_image: Transform | None, metres: fl
         return pixels
     seen_from = to_lens(cloud.camera.translation * metres if cloud.camera else np.zeros(3))
     if np.linalg.norm(seen_from) > SAME_PLACE:
+        in_view = np.flatnonzero(seen)
         pixels[in_view[_hidden(pixels[in_view], points[in_view, 2], lens)]] = UNSEEN
     return pixels
 

@@ -76,7 +76,7 @@ class Snapshot:
         else:
             lens, warning = self._lens("camera_info", {"depth": depth, "colour": colour}, settings)
             cloud = lens.cloud(depth, colour, mask)
-        return replace(cloud, warning=warning)
+        return replace(cloud, warning=warning or cloud.warning)
 
     def _from_cloud(self, mask: np.ndarray | None, settings: StreamSettings, links: Links) -> Cloud:
         message = self.messages["cloud"]
@@ -107,7 +107,7 @@ class Snapshot:
         """
         if colour is None and mask is None:
             return cloud
-        lens, _ = self._lens("camera_info", {"colour": colour, "mask": mask}, settings)
+        lens, warning = self._lens("camera_info", {"colour": colour, "mask": mask}, settings)
         pixels = find_pixels(cloud, lens, links.to_image, METRES[settings.units])
         if colour is not None:
             seen = pixels != UNSEEN
@@ -117,7 +117,7 @@ class Snapshot:
         if mask is not None:
             lens.pinhole.expect(mask, "mask")
             cloud = replace(cloud, labels=np.where(pixels == UNSEEN, 0, mask.take(pixels)))
-        return cloud
+        return replace(cloud, warning=warning)
 
     def _lens(
         self, info_role: str, images: dict[str, np.ndarray | None], settings: StreamSettings
