@@ -12,10 +12,14 @@ import numpy as np
 from numba import njit
 from scipy.spatial import KDTree
 
+from pcc_ensemble_ros.cropping.sampling import sample_of
+from pcc_ensemble_ros.io.cloud import Cloud
 from pcc_ensemble_ros.ops.rasterize import NEAREST_DEPTH
 from pcc_ensemble_ros.ops.ray_density import WIDEST_TANGENT
 
-SAMPLES = 30_000
+SAMPLES = 90_000
+_MOST_POINTS = 30_000  # of those that are near enough
+_DEEPEST = 1.5  # metres; a voxel filter leaves most of its points in the background
 _SAME_RAY = 0.002  # radians, about one pixel
 
 # Between a pair's points, in inverse metres. Less may be noise, and more would need finer places.
@@ -28,12 +32,13 @@ _SMALLEST_CELL = 1 / 60  # in tangents; a cell's number then fits 16 bits, which
 _MOST_CROWDING = 2e6  # pairs of points that share a cell
 _MOST_PAIRS = 12_000
 _NEIGHBOURS = 8
-_ROUGHEST = 0.5  # a patch's thickness over its width, beyond which it has no normal
+_WIDEST_PATCH = 0.013  # metres of radius; a wider one mistakes a ragged curtain for a surface
+_ROUGHEST = 0.6  # a patch's thickness over its width, beyond which it has no normal
 _LEAST_PIERCING = 0.45  # cosine to the normal; flying pixels make curtains along the rays
 
 # A place is ruled out by this many lines, plus this share of a typical place's.
 _STRAY_LINES = 4
-_STRAY_SHARE = 0.3
+_STRAY_SHARE = 0.15
 
 
 class _Pairs(NamedTuple):
@@ -95,11 +100,13 @@ def _pierce(points: np.ndarray, ends: np.ndarray) -> np.ndarray:
     """(P,) whether the line through each pair crosses the surface at both of its ends."""
     used, where = np.unique(ends.ravel(), return_inverse=True)
     tree = KDTree(points, 32, compact_nodes=False, balanced_tree=False)
-    patches = points[tree.query(points[used], _NEIGHBOURS)[1]]
+    distances, neighbours = tree.query(points[used], _NEIGHBOURS)
+    patches = points[neighbours]
     patches -= patches.mean(1, keepdims=True)
     spreads, axes = np.linalg.eigh(patches.transpose(0, 2, 1) @ patches)
     is_flat = spreads[:, 0] < _ROUGHEST**2 * spreads[:, 1]
-    normals = axes[..., 0] * is_flat[:, None]
+    is_small = distances[:, -1] < _WIDEST_PATCH
+    normals = axes[..., 0] * (is_flat & is_small)[:, None]
     lines = points[ends[:, 1]] - points[ends[:, 0]]
     lines /= np.linalg.norm(lines, axis=1, keepdims=True)
     cosines = np.abs(normals[where].reshape(-1, 2, 3) @ lines[..., None])
@@ -134,12 +141,14 @@ def is_layered(points: np.ndarray, reach: float) -> bool:
     """Whether no one camera within `reach` metres beside the origin could have seen all of (N, 3)
     points of the optical frame. They should be a random sample of at most SAMPLES.
     """
-    x, y, z = points.astype(np.float32).T
+    x, y, z = points.T
     in_view = (np.maximum(np.abs(x), np.abs(y)) < WIDEST_TANGENT * z) & (z > NEAREST_DEPTH)
-    points = points.compress(in_view, axis=0)
-    if len(points) < _NEIGHBOURS:
+    usable = np.flatnonzero(in_view & (z < _DEEPEST))
+    if len(usable) < _NEIGHBOURS:
         return False
-    rays = np.stack([x, y, np.ones_like(z)]).compress(in_view, axis=1) / z[in_view]
+    points = sample_of(Cloud(points.take(usable, axis=0)), _MOST_POINTS).points
+    x, y, z = points.T
+    rays = np.stack([x / z, y / z, 1 / z], dtype=np.float32)
     # The origin alone is quick to try, and clears most clouds.
     return _rule_out(points, rays, 0.0) and _rule_out(points, rays, reach)
 
