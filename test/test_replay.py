@@ -16,6 +16,8 @@ from pcc_ensemble_ros.messages.clouds import cloud_message
 from pcc_ensemble_ros.messages.for_bags import make_for_bag as make
 from pcc_ensemble_ros.messages.geometry import header, quaternion, vector
 from pcc_ensemble_ros.messages.reading import read_result
+from pcc_ensemble_ros.replay.recording import Recording
+from pcc_ensemble_ros.settings import StreamSettings
 from pcc_ensemble_ros.simulation.practice import practice_cloud
 
 from helpers import SHARED, assert_same_fruits, camera_messages, centres, needs_shared_data
@@ -220,9 +222,11 @@ def test_the_report_draws_in_a_browser_and_names_stay_text(tmp_path):
 
 
 @needs_shared_data
-def test_a_real_ros1_bag(tmp_path):
-    assert replay(SHARED / "bags" / "peppers_ros1.bag", tmp_path) == 0
-    assert [line["frame_id"] for line in lines(tmp_path)] == ["world"] * 3
+def test_a_real_ros1_bag_is_read_and_its_merged_map_refused(tmp_path, capsys):
+    bag = SHARED / "bags" / "peppers_ros1.bag"
+    frames = Recording(Bag(bag), StreamSettings())
+    assert [frame.snapshot.header.frame_id for frame in frames] == ["world"] * 3
+    assert replay(bag, tmp_path) == 1 and "merged from several views" in capsys.readouterr().err
 
 
 def test_recorded_transforms_interpolate_across_branches():
