@@ -188,3 +188,22 @@ def test_sensor_msgs_py_keeps_all_our_points(result):
     expected = np.concatenate([truss.cloud.points for truss in result.trusses])
     np.testing.assert_array_equal(points["z"], expected[:, 2])
     assert np.isfinite(points["rgb"]).all()
+
+
+def test_a_watched_node_shows_its_scene_from_an_upright_frame(live, frame):
+    tf2_msgs = pytest.importorskip("tf2_msgs.msg", reason="tf2 is not installed")
+    _, probe, camera = live
+    placed = []
+    scenes = []
+    latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+    probe.node.create_subscription(tf2_msgs.TFMessage, "/tf_static", placed.append, latched)
+    exchange(probe, camera, message_of(frame.cloud()))
+    assert not placed
+    watcher = probe.node.create_subscription(PointCloud2, "/pcc_ensemble/scene", scenes.append, 1)
+    probe.wait_for(
+        lambda: placed and scenes, lambda: exchange(probe, camera, message_of(frame.cloud()))
+    )
+    (view,) = placed[0].transforms
+    assert (view.header.frame_id, view.child_frame_id) == ("wrist_camera", "pcc_ensemble/view")
+    assert scenes[0].width >= len(frame.cloud()) / 4
+    probe.node.destroy_subscription(watcher)

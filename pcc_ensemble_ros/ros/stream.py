@@ -11,7 +11,6 @@ from functools import partial
 
 from rclpy.node import Node
 
-from pcc_ensemble_ros.cropping.intake import standardised
 from pcc_ensemble_ros.errors import InputError
 from pcc_ensemble_ros.io.headers import nanoseconds
 from pcc_ensemble_ros.io.snapshots import Snapshot, input_topics
@@ -131,9 +130,7 @@ class Stream:
         else:
             self.health.succeed(result, job.arrived)
             _settle(answers, lambda answer: answer.set_result((job, result)))
-            if self.outputs.view.watched:
-                scene = standardised(job.snapshot.cloud(job.settings, job.links), job.settings)
-                self.outputs.view.show(header_of(job), scene, job.links.to_target, result)
+            self.outputs.show_scene(job, result)
 
     def _waiting(self) -> list[Answer]:
         self._asked = {a: request for a, request in self._asked.items() if not a.done()}

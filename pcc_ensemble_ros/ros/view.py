@@ -37,8 +37,8 @@ class View:
 
     def show(
         self, header: Header, scene: Cloud, to_target: Transform | None, result: Result
-    ) -> None:
-        """`scene` is in metres in the input's frame."""
+    ) -> bool:
+        """`scene` is in metres in the input's frame. Returns whether the view frame moved."""
         to_target = to_target or Transform.identity()
         scene = scene.take(np.arange(0, len(scene), len(scene) // _MOST_POINTS + 1))
         placement = self._tf and self._frame.follow(make, header, scene, to_target, result)
@@ -46,3 +46,4 @@ class View:
             self._tf.publish(placement)
         moved = Cloud(to_target(scene.points), scene.colours)
         self._scene.publish(cloud_message(make, header, moved, {}))
+        return bool(placement)
