@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from pcc_ensemble_ros.cropping.intake import standardised
@@ -74,9 +75,11 @@ def test_one_view_is_accepted_from_its_camera_and_refused_from_afar(scene, form)
         viewpoint_of(IN_BASE_LINK(points))
 
 
-@pytest.mark.parametrize("size", [0.01, 0.02])
-def test_coarse_voxels_of_flying_pixels_are_one_view(size):
-    points = voxel_filtered(points_of("flying pixels"), size)
+@pytest.mark.parametrize("size", [0.005, 0.01, 0.02])
+def test_voxels_of_smeared_edges_are_one_view(size):
+    fine = Camera.centred(2 * CAMERA.width, 2 * CAMERA.height, 2 * CAMERA.fx)
+    smeared = ndimage.gaussian_filter(ndimage.zoom(depth_of("foliage"), 2, order=0), 2)
+    points = FORMS["shuffled"](voxel_filtered(fine.cloud(smeared, None).points, size))
     assert not viewpoint_of(points).origin.any()
 
 
