@@ -39,6 +39,7 @@
     #   voting       a sample of those that another member supports
     #   fusion       a sample, moved towards the other members
     #   consensus    even points on one agreed surface
+    #   parts        even points on the fruit and stem on which trussnets agree
     criterion: auto
     # The most points a truss from any criterion but aggregation.
     points: 8192
@@ -55,10 +56,14 @@
       method: learned
       # The segmenter: a shipped name or a checkpoint's path.
       weights: segmenter
-      # Nearer fruit is not reported, in metres of depth.
+      # Nearer fruit is rejected, in metres of depth: it is as likely a gripper's finger.
       min_range: 0.2
       # The segmenter ignores greater depths, in metres.
       max_range: 1.3
       # In metres in the input's frame. ROS needs a decimal point in every element.
       box_min: [-0.15, -0.15, 0.2]
       box_max: [0.15, 0.15, 0.7]
+      # A box that is never cropped, such as the gripper's. It is fixed to the camera, in metres:
+      # x right, y down, z forward. Equal corners mean no box.
+      ignore_min: [0.0, 0.0, 0.0]
+      ignore_max: [0.0, 0.0, 0.0]

@@ -1,4 +1,4 @@
-# Something that was cropped but not completed.
+# A crop, or a fruit of one, that was not completed.
 
 geometry_msgs/Point center
 uint32 points

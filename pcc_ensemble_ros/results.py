@@ -22,10 +22,12 @@ class Fruit:
     diameter: float  # of the sphere of equal volume
     ripeness: float  # 0 is green, 1 is red
     visible: float  # the share of its outline that the camera saw
-    uncertainty: float  # the true centre lies within this distance nine times in ten
+    uncertainty: float  # the true centre is within this nine times in ten; NaN if unknown
     confidence: float
     inferred: bool  # next to none of it was seen; it is implied by the rest of the truss
     id: int = 0
+    # (3, 3). Its ellipsoid's skin is center + diameter / 2 * stretch @ (each unit vector).
+    stretch: np.ndarray = field(default_factory=lambda: np.eye(3))
 
     @property
     def volume(self) -> float:
@@ -58,7 +60,7 @@ class Truss:
 
 @dataclass(frozen=True)
 class Rejection:
-    """A crop that was not completed."""
+    """A crop, or a fruit of one, that was not completed."""
 
     crop: Cloud
     reason: str

@@ -8,7 +8,8 @@ from typing import Literal
 from pcc_ensemble_ros.errors import InputError
 from pcc_ensemble_ros.schema import setting
 
-Criterion = Literal["aggregation", "uniform", "performance", "voting", "fusion", "consensus"]
+PoolCriterion = Literal["aggregation", "uniform", "performance", "voting", "fusion", "consensus"]
+Criterion = Literal[PoolCriterion, "parts"]
 ImageKind = Literal["auto", "raw", "rectified"]
 METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001}
 Corner = tuple[float, float, float]
@@ -24,10 +25,20 @@ class CropSettings:
     max_range: float = setting(1.3, "The segmenter ignores greater depths, in metres.", 0.1, 3)
     box_min: Corner = setting((-0.15, -0.15, 0.2), "The box's low corner, in the input's frame.")
     box_max: Corner = setting((0.15, 0.15, 0.7), "The box's high corner, in the input's frame.")
+    ignore_min: Corner = setting(
+        (0.0, 0.0, 0.0), "The low corner of a box that is never cropped, in the optical frame."
+    )
+    ignore_max: Corner = setting((0.0, 0.0, 0.0), "Its high corner; the same for no box.")
 
     def __post_init__(self) -> None:
-        if any(low >= high for low, high in zip(self.box_min, self.box_max, strict=True)):
-            raise InputError("'crop.box_min' must be below 'crop.box_max' on every axis")
+        boxes = {"box": (self.box_min, self.box_max)}
+        if self.ignore_min != self.ignore_max:
+            boxes["ignore"] = self.ignore_min, self.ignore_max
+        for name, corners in boxes.items():
+            if any(low >= high for low, high in zip(*corners, strict=True)):
+                raise InputError(f"'crop.{name}_min' must be below 'crop.{name}_max' on every axis")
+        if self.min_range >= self.max_range:
+            raise InputError("'crop.min_range' must be below 'crop.max_range'")
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from time import perf_counter
 
 import torch
@@ -10,15 +12,17 @@ import torch
 class Stopwatch:
     def __init__(self, device: torch.device) -> None:
         self._device = device
-        self._start = self._last = perf_counter()
-        self._laps: dict[str, float] = {}
+        self._start = perf_counter()
+        self._stages: dict[str, float] = {}
 
-    def lap(self, stage: str) -> None:
+    @contextmanager
+    def stage(self, name: str) -> Iterator[None]:
+        start = perf_counter()
+        yield
         if self._device.type == "cuda":
             torch.cuda.synchronize(self._device)
-        now = perf_counter()
-        self._laps[stage], self._last = (now - self._last) * 1e3, now
+        self._stages[name] = (perf_counter() - start) * 1e3
 
     def stop(self) -> dict[str, float]:
         """Milliseconds for each stage, and their total."""
-        return self._laps | {"total": (perf_counter() - self._start) * 1e3}
+        return self._stages | {"total": (perf_counter() - self._start) * 1e3}

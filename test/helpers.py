@@ -1,6 +1,7 @@
 """Builders that several test files share."""
 
 import struct
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -8,6 +9,8 @@ import numpy as np
 import pytest
 
 from pcc_ensemble_ros.io.camera import Camera
+from pcc_ensemble_ros.networks.checkpoint import Checkpoint
+from pcc_ensemble_ros.resources import find_weights
 from pcc_ensemble_ros.simulation.frames import field_frame
 from pcc_ensemble_ros.simulation.scenes import Layout
 
@@ -77,3 +80,12 @@ def camera_messages(make, header, frame):
         "colour": image_message(make, header, np.ascontiguousarray(frame.colour), "rgb8"),
         "camera_info": make("sensor_msgs/CameraInfo", k=camera.matrix.ravel(), **size),
     }
+
+
+def with_profile(folder, name, **changes):
+    """The path of a copy of a shipped checkpoint, with its profile changed."""
+    shipped = Checkpoint.load(find_weights(name))
+    profile = replace(shipped.description.profile, **changes)
+    path = folder / f"{name}.safetensors"
+    replace(shipped, description=replace(shipped.description, profile=profile)).save(path)
+    return str(path)

@@ -8,9 +8,11 @@ from safetensors.torch import save_file
 from pcc_ensemble_ros.cropping.normalise import observe
 from pcc_ensemble_ros.errors import InputError
 from pcc_ensemble_ros.fruit.agreement import agree
-from pcc_ensemble_ros.fruit.voters import Voters
+from pcc_ensemble_ros.fruit.reader import propose
 from pcc_ensemble_ros.networks.checkpoint import Checkpoint
 from pcc_ensemble_ros.networks.definition import load_definition
+from pcc_ensemble_ros.networks.profile import Profile
+from pcc_ensemble_ros.networks.runner import TorchRuntime
 from pcc_ensemble_ros.networks.trussnet import TrussNet
 from pcc_ensemble_ros.pipeline import Pipeline
 from pcc_ensemble_ros.resources import WEIGHTS, find_weights
@@ -20,13 +22,17 @@ from pcc_ensemble_ros.surface.pool import Pool
 
 from helpers import assert_same_fruits, centres
 
+PROFILE = Profile()
+
 
 @pytest.fixture(scope="module")
 def observation(frame):
     cloud = frame.cloud()
     points, colours = torch.from_numpy(cloud.points), torch.from_numpy(cloud.colours)
     labels = torch.from_numpy(frame.truss_labels()[frame.depth > 0]).short()
-    return observe(points, colours, labels, [points[labels == index] for index in range(2)])[0]
+    return observe(
+        points, colours, labels, [points[labels == index] for index in range(2)], PROFILE
+    )[0]
 
 
 @pytest.fixture(scope="module")
@@ -35,30 +41,32 @@ def shipped():
 
 
 def run(checkpoints, observation):
-    return Voters(checkpoints, torch.device("cpu"), torch.float32)(observation)
+    runner = TorchRuntime(torch.device("cpu"), torch.float32).load(checkpoints)
+    return propose(runner, observation, PROFILE.cell)
 
 
 def test_batched_members_match_each_member_alone(shipped, observation):
     widths = [8, 8, 8]
     other = Checkpoint(
-        replace(shipped[0].description, sizes={"widths": widths}), TrussNet(widths).state_dict()
+        replace(shipped[0].description, sizes={"widths": widths}),
+        TrussNet(widths, PROFILE).state_dict(),
     )
-    together = run([*shipped, other], observation)
+    together, _ = run([*shipped, other], observation)
     for index, checkpoint in enumerate([*shipped, other]):
-        alone = run([checkpoint], observation)
+        alone, _ = run([checkpoint], observation)
         for name in "centres", "radii", "confidence":
-            batched, single = getattr(together.fruits, name)[index::4], getattr(alone.fruits, name)
-            sure = alone.fruits.confidence > 0.5
+            batched, single = getattr(together, name)[:, [index]], getattr(alone, name)
+            sure = alone.confidence > 0.5
             torch.testing.assert_close(batched[sure], single[sure], atol=1e-3, rtol=0)
         assert sure.any() == (checkpoint is not other)
 
 
 def test_disagreement_raises_the_error(shipped, observation):
-    completion = run(shipped[:1] * 2, observation)
-    shifted = completion.fruits.centres.clone()
-    shifted[::2, :, 0] += 0.03
-    agreed = agree(completion, 2).fruits
-    split = agree(completion._replace(fruits=completion.fruits._replace(centres=shifted)), 2).fruits
+    fruits, stem = run(shipped[:1] * 2, observation)
+    shifted = fruits.centres.clone()
+    shifted[:, 0, :, 0] += 0.03
+    agreed = agree(fruits, stem, PROFILE.cell).fruits
+    split = agree(fruits._replace(centres=shifted), stem, PROFILE.cell).fruits
     sure = agreed.confidence > 0.9
     expected = (agreed.error[sure] ** 2 + 0.015**2).sqrt()
     torch.testing.assert_close(split.error[sure], expected, atol=1e-3, rtol=0)
@@ -113,6 +121,7 @@ def test_an_ensemble_file_finds_members_beside_itself(tmp_path, shipped, frame, 
         ("members: [unknown.safetensors]", "no network that this release knows"),
         ("members: [segmenter]", "completes nothing"),
         ("{members: [pcn], fruit_from: [topnet]}", "takes trussnets"),
+        ("{members: [pcn], criterion: parts}", "take consensus"),
         ("members: []", "lists no members"),
         ("member: [trussnet_0]", "did you mean 'members'"),
         ("members: [trussnet_0", "not valid YAML"),

@@ -8,20 +8,20 @@ from typing import get_args
 import pytest
 import torch
 from torch.overrides import TorchFunctionMode
-from torch.utils._pytree import tree_leaves, tree_map
 
 from pcc_ensemble_ros.evaluation.scores import score
 from pcc_ensemble_ros.evaluation.truth import label_simulated
+from pcc_ensemble_ros.networks import point_runner
 from pcc_ensemble_ros.networks.checkpoint import Checkpoint, Description
+from pcc_ensemble_ros.networks.point_runner import PointRunner
 from pcc_ensemble_ros.networks.registry import POINT_NETWORKS
+from pcc_ensemble_ros.networks.runner import TorchRuntime
 from pcc_ensemble_ros.ops import graphs, kernel_check
 from pcc_ensemble_ros.ops.backend import TRITON_DEVICES, using
+from pcc_ensemble_ros.ops.nests import leaves, map_leaves
 from pcc_ensemble_ros.ops.transfer import in_one_copy
 from pcc_ensemble_ros.pipeline import Pipeline
-from pcc_ensemble_ros.settings import Criterion, Settings
-from pcc_ensemble_ros.surface import point_members
-from pcc_ensemble_ros.surface.members import Members
-from pcc_ensemble_ros.surface.point_members import PointMembers
+from pcc_ensemble_ros.settings import PoolCriterion, Settings
 
 from helpers import ROOT, assert_same_fruits, centres
 from tiny_networks import TINY_SIZES
@@ -60,41 +60,38 @@ class NoUploads(TorchFunctionMode):
             function
         )
         if function.__name__ in ("__getitem__", "__setitem__"):
-            assert not any(
-                isinstance(index, list)
-                for index in tree_leaves(arguments[1], lambda x: isinstance(x, list))
-            )
+            indices = arguments[1] if isinstance(arguments[1], tuple) else [arguments[1]]
+            assert not any(isinstance(index, list) for index in indices)
         return function(*arguments, **keywords or {})
 
 
 @pytest.mark.parametrize(
     "ensemble, criterion",
     [("default", "auto"), ("cpnet", "auto"), ("heterogeneous", "auto")]
-    + [("default", name) for name in get_args(Criterion) if name != "consensus"],
+    + [("default", name) for name in get_args(PoolCriterion) if name != "consensus"],
 )
 def test_what_a_graph_records_stays_on_the_device_and_reads_no_value(frame, ensemble, criterion):
     """The meta device has no values to read, and refuses to mix with the CPU."""
-    pipeline = Pipeline(Settings(ensemble, criterion, device="cpu", precision="float32"))
+    settings = Settings(ensemble, criterion, device="cpu", precision="float32")
+    pipeline = Pipeline(settings)
     pipeline(frame.cloud())
-    pipeline._members = Members(pipeline.ensemble, META, torch.float32)
-    for stage in pipeline._networks, pipeline._surface:
-        inputs = tree_map(lambda tensor: tensor.to(META), stage.last_inputs)
+    on_meta = Pipeline(settings, TorchRuntime(META, torch.float32))
+    for ran, stage in (pipeline.reader, on_meta.reader), (pipeline.completer, on_meta.completer):
+        inputs = map_leaves(lambda tensor: tensor.to(META), ran.last_inputs)
         with torch.no_grad():
             stage(*inputs)  # as before a recording, which uploads the constants
             with NoUploads():
-                assert all(tensor.is_meta for tensor in tree_leaves(stage(*inputs)))
+                assert all(tensor.is_meta for tensor in leaves(stage(*inputs)))
 
 
 def recorder(stale):
     """Does as a CUDA graph does: reads and writes the same tensors on every replay."""
 
     def record(function, inputs, pool):
-        outputs = tree_map(torch.clone, function(*inputs))
+        outputs = map_leaves(torch.clone, function(*inputs))
 
         def replay():
-            for held, fresh in zip(
-                tree_leaves(outputs), tree_leaves(function(*inputs)), strict=True
-            ):
+            for held, fresh in zip(leaves(outputs), leaves(function(*inputs)), strict=True):
                 held.copy_(held if stale else fresh)
 
         return graphs._Graph(replay, inputs, outputs), pool
@@ -109,7 +106,7 @@ def test_graphs_give_the_same_fruits_or_step_aside(monkeypatch, frame, result, s
     pipeline = Pipeline(Settings(device="cpu"))
     pipeline.warm_up()
     with torch.inference_mode():
-        stages = pipeline._networks, pipeline._surface
+        stages = pipeline.reader, pipeline.completer
         notes = [note for stage in stages for note in stage.record(stage.last_inputs)]
     assert notes == ["CUDA graphs are off: they differ from a plain run"] * (2 * stale)
     assert_same_fruits(centres(pipeline(frame.cloud())), centres(result), tolerance=5e-4)
@@ -125,14 +122,14 @@ def test_members_of_one_architecture_run_as_one_pass(monkeypatch, name):
     checkpoints = [
         Checkpoint(description, POINT_NETWORKS[name](**sizes).state_dict()) for _ in range(3)
     ]
-    members = PointMembers(checkpoints, CPU, torch.float32)
+    members = PointRunner(checkpoints, CPU, torch.float32)
     expected = members(points)
-    assert members.stack(points) == () and len(members._passes) == 1
+    assert members.stack() == () and len(members.passes) == 1
     torch.testing.assert_close(members(points), expected, atol=1e-3, rtol=0)
 
-    members = PointMembers(checkpoints, CPU, torch.float32)
-    monkeypatch.setattr(point_members, "Stacked", lambda group: lambda scan: [scan.given + 1] * 3)
-    assert "batched passes are off" in members.stack(points)[0] and len(members._passes) == 3
+    members = PointRunner(checkpoints, CPU, torch.float32)
+    monkeypatch.setattr(point_runner, "_stacked", lambda group: lambda scan: [scan.given + 1] * 3)
+    assert "batched passes are off" in members.stack()[0] and len(members.passes) == 3
 
 
 def test_tensors_of_any_kind_cross_in_one_copy():

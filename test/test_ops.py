@@ -11,6 +11,7 @@ from pcc_ensemble_ros.ops.cluster_votes import cluster_votes, cluster_votes_plai
 from pcc_ensemble_ros.ops.device import choose_device
 from pcc_ensemble_ros.ops.ellipsoids import spread_points, stretch
 from pcc_ensemble_ros.ops.label_points import label_points, label_points_plain
+from pcc_ensemble_ros.ops.nearest_skin import nearest_skin, nearest_skin_plain
 from pcc_ensemble_ros.ops.rasterize import rasterize, splat_compiled, splat_plain
 from pcc_ensemble_ros.ops.ray_density import ray_counts, ray_counts_plain, ray_spacings
 
@@ -124,3 +125,15 @@ def test_an_absent_device_is_named():
     assert choose_device("auto").type == ("cuda" if torch.cuda.is_available() else "cpu")
     with pytest.raises(InputError, match="'cuda:99' is not available"):
         choose_device("cuda:99")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_nearest_skin_matches_its_plain_twin(seed):
+    torch.manual_seed(seed)
+    points, centres = torch.rand(2, 500, 3), torch.rand(2, 20, 3)
+    radii = torch.rand(2, 20) * 0.2
+    usable = torch.rand(2, 20) < torch.tensor([[0.5], [0]])
+    found, expected = (
+        f(points, centres, radii, usable) for f in (nearest_skin, nearest_skin_plain)
+    )
+    assert (found == expected).float().mean() > 0.995 and usable[0, found[0]].all()

@@ -13,12 +13,16 @@ from pcc_ensemble_ros.evaluation.scores import nearest, score
 from pcc_ensemble_ros.evaluation.truth import label_simulated
 from pcc_ensemble_ros.io.cloud import Cloud
 from pcc_ensemble_ros.io.cloud_files import write_ply
+from pcc_ensemble_ros.networks.profile import Profile
 from pcc_ensemble_ros.pipeline import Pipeline
 from pcc_ensemble_ros.settings import CropSettings, Settings
 from pcc_ensemble_ros.simulation.frames import DEFAULT_CAMERA, photograph
+from pcc_ensemble_ros.simulation.plants import Looks
 from pcc_ensemble_ros.simulation.practice import practice_cloud
+from pcc_ensemble_ros.simulation.scenes import Scene
 from pcc_ensemble_ros.simulation.showcase import greenhouse_frame
 from pcc_ensemble_ros.simulation.thesis import thesis_frame, thesis_pair
+from pcc_ensemble_ros.simulation.truss import Variety, grow_truss
 
 from helpers import assert_same_fruits, centres
 
@@ -34,7 +38,7 @@ def test_it_finds_and_completes_each_truss(frame, result):
     assert scores["f5"] > 0.9 and scores["hidden_coverage"] > 0.7
     assert [len(truss.cloud) for truss in result.trusses] == [8192, 8192]
     stages = {name: time for name, time in result.timing_ms.items() if name != "total"}
-    assert list(stages) == ["crop", "normalise", "members", "criterion", "describe"]
+    assert list(stages) == ["crop", "read", "complete", "describe"]
 
 
 def test_observed_points_lie_on_the_measurement_and_inferred_ones_behind_it(result):
@@ -51,6 +55,37 @@ def test_the_box_holds_the_cloud_tightly(result):
         turn = Rotation.from_quat(truss.pose.orientation).inv()
         local = turn.apply(truss.cloud.points - truss.pose.position)
         np.testing.assert_allclose([-local.min(0), local.max(0)], [truss.size / 2] * 2, atol=1e-5)
+
+
+def test_a_plum_tomatos_ellipsoid_is_its_true_one_in_any_axes(pipeline):
+    rng = np.random.default_rng(1)
+    plums = grow_truss(rng, Variety(diameter=0.04, elongation=1.4), hanging=False)
+    plums = plums.moved(np.array([-0.1, 0, 0.45]), np.diag([1.0, -1, -1]))
+    scene = Scene()
+    scene.add(rng, plums, Looks(np.ones(5), np.array([0.3, 0.5, 0.2]), calyces=True))
+    cloud = photograph(rng, scene, DEFAULT_CAMERA, fault_severity=None).cloud()
+    axes = np.array([[0, -1, 0], [0, 0, -1], [1, 0, 0]])
+    (found,) = pipeline(Cloud.from_arrays(cloud.points @ axes, cloud.colours)).trusses
+    for fruit in found.fruits:
+        on_sphere = (found.cloud.points - fruit.center) @ np.linalg.inv(fruit.stretch).T
+        assert (np.abs(np.linalg.norm(on_sphere, axis=1) - fruit.diameter / 2) < 1e-5).sum() > 1000
+        true = np.linalg.norm(plums.centres @ axes - fruit.center, axis=1).argmin()
+        pole = plums.fruit_axes[true, :, 2] @ axes
+        lengths, directions = np.linalg.eigh(fruit.stretch)
+        assert lengths[-1] > 1.1 and abs(directions[:, -1] @ pole) > 0.8 * np.linalg.norm(pole)
+
+
+def test_consensus_of_trussnets_alone_draws_their_parts(frame, result):
+    pipeline = Pipeline(Settings(criterion="consensus"))
+    assert pipeline.criterion == "parts"
+    for found, expected in zip(pipeline(frame.cloud()).trusses, result.trusses, strict=True):
+        np.testing.assert_allclose(found.cloud.points, expected.cloud.points, atol=1e-3)
+
+
+@pytest.mark.parametrize("criterion", ["uniform", "fusion"])
+def test_fruits_do_not_depend_on_the_criterion(frame, result, criterion):
+    found = Pipeline(Settings(criterion=criterion, points=512))(frame.cloud())
+    assert_same_fruits(centres(found), centres(result), tolerance=1e-4)
 
 
 def test_point_order_does_not_matter(pipeline, frame, result):
@@ -150,10 +185,10 @@ def test_a_crop_fits_its_view_and_comes_back_in_metres(seed):
         + torch.tensor([0, 0, 0.4])
     )
     colours, labels = torch.zeros(2000, 3, dtype=torch.uint8), torch.zeros(2000, dtype=torch.int16)
-    observation, normalisation = observe(points, colours, labels, [points])
+    observation, normalisation = observe(points, colours, labels, [points], Profile())
     local = (points - normalisation.centre) @ normalisation.axes[0].T / normalisation.scale
     torch.testing.assert_close(normalisation.to_metres(local[None])[0], points)
-    pixels = points @ normalisation.projections()[0].T
+    pixels = points @ normalisation.projections(Profile())[0].T
     pixels = pixels[:, :2] / pixels[:, 2:]
     assert (pixels > 0).all() and (pixels < torch.tensor(observation.view.depth.shape[:0:-1])).all()
 

@@ -5,6 +5,7 @@ from pcc_ensemble_ros.training.fitting.trainer import train
 from pcc_ensemble_ros.training.recipe import Loss, Recipe, Schedule, load_recipe
 from pcc_ensemble_ros.training.tasks.points import PointTask
 
+from pcc_ensemble_ros.cropping.normalise import fit_frames
 from pcc_ensemble_ros.errors import InputError
 from pcc_ensemble_ros.networks.checkpoint import Checkpoint, Description
 from pcc_ensemble_ros.networks.cpnet import mirror_expand
@@ -15,7 +16,6 @@ from pcc_ensemble_ros.networks.registry import POINT_NETWORKS
 from pcc_ensemble_ros.networks.scan import Scan
 from pcc_ensemble_ros.ops.chamfer import chamfer
 from pcc_ensemble_ros.ops.farthest import take
-from pcc_ensemble_ros.surface.point_frames import fit_frames
 
 from tiny_networks import TINY_SIZES, VARIANTS, ellipsoid_pairs, write_pairs
 

@@ -1,7 +1,8 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from pcc_ensemble_ros.fruit.stem import StemNodes, find_cut, trace_stem
+from pcc_ensemble_ros.description.cut import find_cut
+from pcc_ensemble_ros.description.stem import StemNodes, trace_stem
 from pcc_ensemble_ros.results import Pose
 
 RAY, GUESS = np.array([0.0, 0, 1]), Pose(np.zeros(3), np.array([0.0, 0, 0, 1]))
@@ -12,7 +13,17 @@ def hanging_stem(visible):
     centres = np.array([[0, 0.01 * i, 0.5] for i in range(12)] + [[0.02, 0.11, 0.5]])
     index = np.arange(13)
     directions = np.tile([0.0, -1, 0], (13, 1))
-    nodes = centres, directions, index < 12, index < 3, np.full(13, visible), np.full(13, 0.002)
+    small = np.full(13, 0.002)
+    nodes = (
+        centres,
+        directions,
+        small,
+        index < 12,
+        index < 3,
+        np.full(13, visible),
+        small,
+        index >= 0,
+    )
     order = np.random.default_rng(0).permutation(13)
     return StemNodes(*(np.asarray(column, float)[order] for column in nodes))
 

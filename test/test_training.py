@@ -14,7 +14,8 @@ from safetensors.torch import load_file
 
 from pcc_ensemble_ros.errors import InputError
 from pcc_ensemble_ros.networks.checkpoint import Checkpoint
-from pcc_ensemble_ros.networks.registry import NETWORKS
+from pcc_ensemble_ros.networks.profile import Profile
+from pcc_ensemble_ros.networks.registry import NETWORKS, make_network
 from pcc_ensemble_ros.resources import CONFIG
 from pcc_ensemble_ros.schema import load
 
@@ -32,7 +33,7 @@ def data(tmp_path_factory):
 
 @networks
 def test_every_weight_gets_a_gradient(data, network):
-    model = NETWORKS[network](widths=TINY.widths)
+    model = make_network(network, TINY.network_sizes, Profile())
     task = TASKS[network](replace(TINY, batch=4, strategy="bagging"), data, CPU)
     sum(task.losses(model, 0).values()).backward()
     assert all(weight.grad.abs().sum() > 0 for weight in model.parameters())
@@ -69,6 +70,14 @@ def test_a_resumed_run_ends_with_the_same_weights(tmp_path, monkeypatch, data):
         train(replace(TINY, seed=1), data, tmp_path / "whole", CPU)
 
 
+def test_the_data_gives_a_checkpoint_its_profile(tmp_path):
+    command = ["data", "--frames", "3", "--workers", "1", "--output", str(tmp_path)]
+    assert main([*command, "--profile-view-width", "128", "--profile-stride", "8"]) == 0
+    weights = train(replace(TINY, steps=1), tmp_path, tmp_path / "run", CPU)
+    assert Checkpoint.load(weights).description.profile == Profile(view_width=128, stride=8)
+    assert main(command) == 1
+
+
 def test_fine_tuning_starts_from_shipped_weights(tmp_path, data):
     options = f"--start-from trussnet_0 --steps 3 --batch 2 --data {data} --output {tmp_path}"
     assert main(["fit", "trussnet_member", *options.split()]) == 0
@@ -93,8 +102,8 @@ def test_missing_or_damaged_data_is_named(tmp_path, data):
 
 def test_targets_point_at_the_true_fruits(frame):
     mask = frame.truss_labels() == 0
-    record = view_record(np.random.default_rng(0), frame, mask)
-    _, normalisation = observe_mask(np.random.default_rng(0), frame, mask, alone=False)
+    record = view_record(np.random.default_rng(0), frame, mask, Profile())
+    _, normalisation = observe_mask(np.random.default_rng(0), frame, mask, Profile(), alone=False)
     voted = record["fruits"][np.unique(record["voted_fruit"][record["shares"][..., 0] > 200][:, 0])]
     own = voted[voted[:, -1] == 1, :3]
     own[:, :2] *= 1 + own[:, 2:] / record["distance"]
@@ -114,7 +123,7 @@ def test_the_thesis_data_set(tmp_path):
 def test_calibration_lands_near_the_shipped_scale(capsys, pipeline):
     assert main(["calibrate", "--frames", "20"]) == 0
     fitted = float(capsys.readouterr().out.removeprefix("uncertainty_scale:"))
-    assert fitted == pytest.approx(pipeline.ensemble.uncertainty_scale, rel=0.25)
+    assert fitted == pytest.approx(pipeline.describer.uncertainty_scale, rel=0.25)
 
 
 def test_every_preset_is_a_valid_recipe():

@@ -1,4 +1,3 @@
 # The compact cpnet alone. Its fruit and stem are trussnet's.
 members: [cpnet]
 fruit_from: [trussnet_0]
-uncertainty_scale: 1.77

@@ -1,5 +1,3 @@
 # Three trussnets. A member is a shipped name, or a path from this file's folder.
 members: [trussnet_0, trussnet_1, trussnet_2]
-criterion: consensus
-# From `pcc-ensemble-train calibrate`. It holds for these members only.
-uncertainty_scale: 1.67
+criterion: parts

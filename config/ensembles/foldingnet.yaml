@@ -1,4 +1,3 @@
 # The compact foldingnet alone. Its fruit and stem are trussnet's.
 members: [foldingnet]
 fruit_from: [trussnet_0]
-uncertainty_scale: 1.77

@@ -1,4 +1,3 @@
 # The compact grnet alone. Its fruit and stem are trussnet's.
 members: [grnet]
 fruit_from: [trussnet_0]
-uncertainty_scale: 1.77

@@ -2,4 +2,3 @@
 members: [foldingnet, pcn, topnet, grnet, snowflakenet, pointr]
 criterion: consensus
 fruit_from: [trussnet_0]
-uncertainty_scale: 1.77

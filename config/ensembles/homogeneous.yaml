@@ -2,4 +2,3 @@
 members: [snowflakenet, snowflakenet_1, snowflakenet_2]
 criterion: consensus
 fruit_from: [trussnet_0]
-uncertainty_scale: 1.77

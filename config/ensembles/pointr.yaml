@@ -1,4 +1,3 @@
 # The compact pointr alone. Its fruit and stem are trussnet's.
 members: [pointr]
 fruit_from: [trussnet_0]
-uncertainty_scale: 1.77

@@ -1,4 +1,3 @@
 # The compact snowflakenet alone. Its fruit and stem are trussnet's.
 members: [snowflakenet]
 fruit_from: [trussnet_0]
-uncertainty_scale: 1.77

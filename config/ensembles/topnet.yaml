@@ -1,4 +1,3 @@
 # The compact topnet alone. Its fruit and stem are trussnet's.
 members: [topnet]
 fruit_from: [trussnet_0]
-uncertainty_scale: 1.77

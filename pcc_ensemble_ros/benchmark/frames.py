@@ -17,13 +17,13 @@ from pcc_ensemble_ros.io.cloud import Cloud
 from pcc_ensemble_ros.networks.registry import PUBLISHED
 from pcc_ensemble_ros.ops.backend import using
 from pcc_ensemble_ros.pipeline import Pipeline
-from pcc_ensemble_ros.settings import Criterion, Settings
+from pcc_ensemble_ros.settings import PoolCriterion, Settings
 from pcc_ensemble_ros.simulation.frames import camera_of_size
 from pcc_ensemble_ros.simulation.showcase import greenhouse_frame
 
 USUAL = 848, 480, 3
 _CASES = (424, 240, 3), (848, 480, 1), USUAL, (848, 480, 12), (1920, 1080, 3), (2976, 1684, 3)
-_STAGES = "crop", "normalise", "members", "criterion", "describe"
+_STAGES = "crop", "read", "complete", "describe"
 _MANY_POINTS = 10**6  # from which two scenes are enough
 
 
@@ -77,7 +77,7 @@ def ensembles(settings: Settings, effort: Effort) -> Iterator[Row]:
     with TemporaryDirectory() as folder:
         for members in 1, 3, 10:
             (path := Path(folder) / "many.yaml").write_text(
-                f"members: {['trussnet_0'] * members}\ncriterion: consensus"
+                f"members: {['trussnet_0'] * members}\ncriterion: parts"
             )
             yield {"ensemble": f"{members} trussnet"} | _row(
                 replace(settings, ensemble=str(path)), USUAL, effort
@@ -86,6 +86,6 @@ def ensembles(settings: Settings, effort: Effort) -> Iterator[Row]:
 
 def criteria(settings: Settings, effort: Effort) -> Iterator[Row]:
     """Of the heterogeneous ensemble, at 2,048 points."""
-    for name in get_args(Criterion):
+    for name in get_args(PoolCriterion):
         chosen = replace(settings, ensemble="heterogeneous", criterion=name, points=2048)
         yield {"name": name} | _row(chosen, USUAL, effort)

@@ -11,16 +11,16 @@ from torch import Tensor
 from pcc_ensemble_ros.benchmark.timing import Effort, Row, Work, timed
 from pcc_ensemble_ros.networks.checkpoint import Checkpoint, Description
 from pcc_ensemble_ros.networks.registry import PUBLISHED
+from pcc_ensemble_ros.networks.runner import TorchRuntime
 from pcc_ensemble_ros.networks.scan import Scan
 from pcc_ensemble_ros.ops.backend import using
 from pcc_ensemble_ros.ops.chamfer import chamfer
-from pcc_ensemble_ros.ops.device import choose_device, choose_dtype
+from pcc_ensemble_ros.ops.device import choose_device
 from pcc_ensemble_ros.ops.farthest import farthest
 from pcc_ensemble_ros.ops.graphs import Graphed
 from pcc_ensemble_ros.ops.kernel_check import enable_kernels
 from pcc_ensemble_ros.ops.neighbours import neighbours
 from pcc_ensemble_ros.settings import Settings
-from pcc_ensemble_ros.surface.point_members import PointMembers
 
 
 def _points(clouds: int, count: int, device: torch.device) -> Tensor:
@@ -33,27 +33,18 @@ def _plain(work: Work) -> Work:
 
 
 def _row(name: str, members: int, settings: Settings, effort: Effort) -> Row:
-    device = choose_device(settings.device)
-    network, example, notes = (
-        PUBLISHED[name]().to(device).eval(),
-        _points(2, 2048, device),
-        enable_kernels(device),
-    )
+    runtime = TorchRuntime.of(settings)
+    network = PUBLISHED[name]().to(runtime.device).eval()
+    example = _points(2, 2048, runtime.device)
     checkpoint = Checkpoint(Description(name, {}, "none", 0, "", 0, None), network.state_dict())
-    ensemble = PointMembers(
-        [checkpoint] * members, device, choose_dtype(settings.precision, device)
-    )
-    run, plain = (
-        Graphed(ensemble),
-        _plain(lambda: [network(Scan(example[:1])) for _ in range(members)]),
-    )
+    run = Graphed(runtime.load([checkpoint] * members))
+    plain = _plain(lambda: [network(Scan(example[:1])) for _ in range(members)])
     with torch.inference_mode():
-        if device.type == "cuda":
-            notes += ensemble.stack(example) + run.record((example,))
-        row = timed(partial(run, example[:1]), effort, device, plain=plain)
-    return (
-        {"network": name, "members": members} | row | ({"notes": "; ".join(notes)} if notes else {})
-    )
+        if runtime.device.type == "cuda":
+            runtime.notes += run.record((example,))
+        row = timed(partial(run, example[:1]), effort, runtime.device, plain=plain)
+    notes = {"notes": "; ".join(runtime.notes)} if runtime.notes else {}
+    return {"network": name, "members": members} | row | notes
 
 
 def networks(settings: Settings, effort: Effort) -> Iterator[Row]:

@@ -28,8 +28,8 @@ class Effort:
 
 def once(work: Work, device: torch.device) -> float:
     watch = Stopwatch(device)
-    work()
-    watch.lap("work")  # waits for a GPU
+    with watch.stage("work"):  # waits for a GPU
+        work()
     return watch.stop()["total"]
 
 

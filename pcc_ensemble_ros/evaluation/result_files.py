@@ -27,7 +27,7 @@ def _pose(pose: Pose) -> dict[str, Any]:
 
 
 def _fruit(fruit: Fruit) -> dict[str, Any]:
-    measures = "center", "diameter", "ripeness", "visible", "uncertainty", "confidence"
+    measures = "center", "diameter", "ripeness", "visible", "uncertainty", "confidence", "stretch"
     return {
         "id": fruit.id,
         **{name: _rounded(getattr(fruit, name)) for name in measures},

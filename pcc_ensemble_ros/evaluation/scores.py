@@ -84,9 +84,11 @@ class Scorer:
         self._note(
             centre_mm=1e3 * miss,
             diameter_mm=1e3 * abs(fruit.diameter - truth.diameters[index]),
-            within_bound=miss <= fruit.uncertainty,
-            miss_over_bound=miss / fruit.uncertainty,
         )
+        if not np.isnan(fruit.uncertainty):
+            self._note(
+                within_bound=miss <= fruit.uncertainty, miss_over_bound=miss / fruit.uncertainty
+            )
         if truth.ripeness is not None:
             self._note(
                 ripeness_error=abs(fruit.ripeness - truth.ripeness[index]),

@@ -1,1 +1,1 @@
-"""Fruit and stem: the trussnets' votes, their agreement, its vetting, and the cut."""
+"""Fruit and stem: the trussnets' votes, their agreement and its vetting."""

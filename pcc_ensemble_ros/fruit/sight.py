@@ -7,13 +7,13 @@ from typing import NamedTuple
 import torch.nn.functional as F
 from torch import Tensor
 
-from pcc_ensemble_ros.networks.interface import PIXEL, VIEW_HEIGHT, VIEW_WIDTH, Observation
+from pcc_ensemble_ros.networks.observation import Observation
 
 _DEPTH_NOISE = 0.005  # metres
 
 
 class Sight(NamedTuple):
-    """For (B, ...) points."""
+    """For (B, N) points."""
 
     in_free_space: Tensor  # the camera saw past it
     observed: Tensor  # it lies on the truss's measured surface
@@ -21,22 +21,33 @@ class Sight(NamedTuple):
 
 
 def look_at(points: Tensor, observation: Observation) -> Sight:
-    view, shape = observation.view, points.shape[:-1]
-    x, y, z = (axis.flatten(1) for axis in points.unbind(-1))
+    """For (B, N, 3) normalised points."""
+    view = observation.view
+    height, width = view.depth.shape[1:]
+    x, y, z = points.unbind(-1)
     distance = observation.distance[:, None]
     depth = z + distance
-    zoom = distance / PIXEL / depth
-    u, v = x * zoom + VIEW_WIDTH / 2, y * zoom + VIEW_HEIGHT / 2
-    inside = (u >= 0) & (u < VIEW_WIDTH) & (v >= 0) & (v < VIEW_HEIGHT)
-    pixels = ((v.floor() * VIEW_WIDTH + u.floor()) * inside).long()
+    zoom = distance / (2 / width) / depth
+    u = x * zoom + width / 2
+    v = y * zoom + height / 2
+    inside = (u >= 0) & (u < width) & (v >= 0) & (v < height)
+    pixels = ((v.floor() * width + u.floor()) * inside).long()
 
     # Where colour shows the truss, depth from behind it is a fault of the sensor and proves
     # nothing. Nor does a hole, whose depth is 0, or a ray that grazes an edge.
     on_truss = view.mask > 0.5
-    padded = F.pad(view.depth * ~on_truss, (1, 1, 1, 1))
-    nearest = padded[:, 1:-1].minimum(padded[:, 2:]).minimum(padded[:, :-2])
-    nearest = nearest[..., 1:-1].minimum(nearest[..., 2:]).minimum(nearest[..., :-2])
+    background = _least_around(view.depth * ~on_truss).flatten(1).gather(1, pixels)
+    truss_depth = (view.depth * on_truss).flatten(1).gather(1, pixels)
     tolerance = _DEPTH_NOISE / observation.scale[:, None]
-    free = depth + tolerance < nearest.flatten(1).gather(1, pixels)
-    observed = (depth - (view.depth * on_truss).flatten(1).gather(1, pixels)).abs() < tolerance
-    return Sight((free & inside).view(shape), (observed & inside).view(shape), pixels.view(shape))
+    return Sight(
+        in_free_space=inside & (depth + tolerance < background),
+        observed=inside & ((depth - truss_depth).abs() < tolerance),
+        pixels=pixels,
+    )
+
+
+def _least_around(images: Tensor) -> Tensor:
+    """The least of each pixel and its eight neighbours, in (B, H, W) images with a border of 0."""
+    padded = F.pad(images, (1, 1, 1, 1))
+    rows = padded[:, 1:-1].minimum(padded[:, 2:]).minimum(padded[:, :-2])
+    return rows[..., 1:-1].minimum(rows[..., 2:]).minimum(rows[..., :-2])

@@ -1,4 +1,4 @@
-"""Draws the surface of the fruits and stem that trussnet votes for."""
+"""Fruits as ellipsoids and pieces of stem as tubes, on which points are drawn."""
 
 from __future__ import annotations
 
@@ -9,65 +9,90 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from pcc_ensemble_ros.fruit.votes import count_fruits
-from pcc_ensemble_ros.networks.interface import ACCEPTED, Completion, Fruits, Stem
-from pcc_ensemble_ros.networks.trussnet import CELL, STEM_TRAITS, Votes, in_space
+from pcc_ensemble_ros.fruit.parts import (
+    ACCEPTED,
+    FRUIT_SLOTS,
+    NO_PART,
+    Agreement,
+    Fruits,
+    Proposals,
+    Stem,
+    of_parts,
+)
 from pcc_ensemble_ros.ops.backend import constant
 from pcc_ensemble_ros.ops.ellipsoids import spread_points, stretch
+from pcc_ensemble_ros.ops.nests import map_leaves
 
-POINTS = 4096
-_STEM_SLOTS = 256
-STEM_BAND = 1.75  # cells across a stem that vote for it
+_STEM_BAND = 1.75  # cells across a stem that vote for it, whose tubes so overlap
+_ASKEW = 0.02, 0.03, 1  # a direction along which no stem runs exactly
 
 
-def complete(votes: Votes, distance: Tensor, phases: Tensor, count: int) -> Completion:
-    """`distance` and `phases` have one entry for each row of `votes`."""
-    fruits, stem = count_fruits(votes, distance), _read_stem(votes, distance)
-    if not count:
-        return Completion(stem.centres[:, :0], stem.radii[:, :0].long(), fruits, stem)
-    shares = torch.cat(
-        [fruits.confidence >= ACCEPTED, (stem.confidence >= ACCEPTED) / STEM_BAND], 1
-    )
-    return Completion(*Solids.of(fruits, stem).draw(shares, phases, count), fruits, stem)
+class Drawing(NamedTuple):
+    points: Tensor  # (B, P, 3)
+    parts: Tensor  # (B, P) the part that each lies on, or NO_PART
 
 
 class Solids(NamedTuple):
-    """The fruits, then a tube at each piece of stem."""
+    """(B, K, ...): the fruits, then a tube for each piece of stem."""
 
     centres: Tensor
-    axes: Tensor
-    areas: Tensor
-    spheres: int
+    axes: Tensor  # (B, K, 3, 3) whose columns stretch a unit sphere or tube
+    areas: Tensor  # by which they share the points
+    parts: Tensor
+    fruit_count: int
 
-    @classmethod
-    def of(cls, fruits: Fruits, stem: Stem) -> Solids:
-        askew = constant((0.02, 0.03, 1), stem.radii.device).expand_as(stem.directions)
-        first = F.normalize(askew.cross(stem.directions, dim=-1), dim=-1)
-        around = torch.stack([first, stem.directions.cross(first, dim=-1)], dim=-1)
-        tubes = torch.cat(
-            [around * stem.radii[..., None, None], stem.directions[..., None] * CELL / 2], dim=-1
+    def only(self, chosen: Tensor) -> Solids:
+        """Those that make up the `chosen` parts, given as a (B, parts) mask."""
+        return self._replace(areas=self.areas * of_parts(chosen, self.parts))
+
+    def draw(self, count: int, phases: Tensor | None = None) -> Drawing:
+        """Even points. Rows of different (B,) `phases`, from 0 to 1, interleave."""
+        if phases is None:
+            phases = torch.full_like(self.areas[:, 0], 0.5)
+        points, solids = spread_points(
+            self.centres, self.axes, self.areas, self.fruit_count, phases, count
         )
-        return cls(
-            torch.cat([fruits.centres, stem.centres], dim=1),
-            torch.cat([stretch(fruits.shapes) * fruits.radii[..., None, None], tubes], dim=1),
-            2 * math.pi * torch.cat([2 * fruits.radii**2, stem.radii * CELL], dim=1),
-            fruits.radii.shape[1],
-        )
-
-    def draw(self, shares: Tensor, phases: Tensor, count: int) -> tuple[Tensor, Tensor]:
-        """Even points and their solids, whose areas `shares` multiply."""
-        return spread_points(
-            self.centres, self.axes, self.areas * shares, self.spheres, phases, count
-        )
+        parts = self.parts.gather(1, solids.clamp_min(0))
+        return Drawing(points, torch.where(solids < 0, NO_PART, parts))
 
 
-def _read_stem(votes: Votes, distance: Tensor) -> Stem:
-    cells = votes.logits[:, 2].topk(_STEM_SLOTS, sorted=False).indices
-    rows = torch.arange(len(cells), device=cells.device)[:, None]
-    logits, positions, log_radii, log_errors, traits = (v[rows, 2, cells] for v in votes)
-    centres, radii = in_space(positions, log_radii, distance)
-    directions, flags, _ = traits.split(STEM_TRAITS, dim=-1)
-    main, peduncle, visible = flags.sigmoid().unbind(-1)
-    error = log_errors.exp().norm(dim=-1)
-    directions = F.normalize(directions, dim=-1)
-    return Stem(centres, directions, radii, main, peduncle, visible, error, logits.sigmoid())
+def _solids(fruits: Fruits, stem: Stem, shares: Tensor, parts: Tensor, cell: float) -> Solids:
+    """A piece of stem is one `cell` long. `shares` multiply the areas."""
+    askew = constant(_ASKEW, stem.radii.device).expand_as(stem.directions)
+    first = F.normalize(askew.cross(stem.directions, dim=-1), dim=-1)
+    second = stem.directions.cross(first, dim=-1)
+    radii = stem.radii[..., None]
+    tubes = torch.stack([first * radii, second * radii, stem.directions * cell / 2], dim=-1)
+    ellipsoids = stretch(fruits.shapes) * fruits.radii[..., None, None]
+    areas = 2 * math.pi * torch.cat([2 * fruits.radii**2, stem.radii * cell], dim=1)
+    return Solids(
+        centres=torch.cat([fruits.centres, stem.centres], dim=1),
+        axes=torch.cat([ellipsoids, tubes], dim=1),
+        areas=areas * shares,
+        parts=parts,
+        fruit_count=fruits.radii.shape[1],
+    )
+
+
+def agreed_solids(agreement: Agreement, cell: float) -> Solids:
+    """The stem is made of all members' pieces, as the agreed nodes are too coarse for a pedicel."""
+    proposals = agreement.proposals
+    crops, members, _ = proposals.stem_parts.shape
+    pieces = Stem(*(column.flatten(1, 2) for column in proposals.stem))
+    piece_shares = (pieces.confidence >= ACCEPTED) / members / _STEM_BAND
+    shares = F.pad(piece_shares, (FRUIT_SLOTS, 0), value=1)
+    fruit_parts = torch.arange(FRUIT_SLOTS, device=shares.device).expand(crops, -1)
+    parts = torch.cat([fruit_parts, proposals.stem_parts.flatten(1)], dim=1)
+    return _solids(agreement.fruits, pieces, shares, parts, cell)
+
+
+def draw_proposals(proposals: Proposals, cell: float, count: int) -> list[Drawing]:
+    """Each member's own completion of each crop."""
+    crops, members, _ = proposals.stem_parts.shape
+    fruits, stem, fruit_parts, stem_parts = map_leaves(lambda each: each.flatten(0, 1), proposals)
+    stem_shares = (stem.confidence >= ACCEPTED) / _STEM_BAND
+    shares = torch.cat([fruits.confidence >= ACCEPTED, stem_shares], dim=1)
+    solids = _solids(fruits, stem, shares, torch.cat([fruit_parts, stem_parts], dim=1), cell)
+    phases = (torch.arange(members, device=shares.device) + 0.5) / members
+    points, parts = solids.draw(count, phases.repeat(crops))
+    return [Drawing(points[first::members], parts[first::members]) for first in range(members)]

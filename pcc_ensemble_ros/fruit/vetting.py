@@ -2,56 +2,106 @@
 
 from __future__ import annotations
 
+from enum import IntEnum
+from typing import NamedTuple
+
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
-from pcc_ensemble_ros.cropping.normalise import Normalisation
-from pcc_ensemble_ros.fruit.agreement import FRUIT_SLOTS, STEM_SLOTS, Agreement
-from pcc_ensemble_ros.fruit.sight import Sight
-from pcc_ensemble_ros.networks.interface import ACCEPTED, Fruits, Stem
-from pcc_ensemble_ros.networks.trussnet import CELL
+from pcc_ensemble_ros.cropping.crops import Batch
+from pcc_ensemble_ros.fruit.parts import ACCEPTED, FRUIT_SLOTS, STEM_SLOTS, Fruits, Stem
+from pcc_ensemble_ros.fruit.sight import look_at
+from pcc_ensemble_ros.fruit.solids import Solids
+from pcc_ensemble_ros.networks.observation import Observation
+from pcc_ensemble_ros.networks.profile import Profile
 from pcc_ensemble_ros.ops.backend import backend
 
+_TRIAL_POINTS = 1024  # enough to tell whether the camera saw through a fruit
+_MOST_IN_FREE_SPACE = 0.35  # of a fruit's skin
+_SAME_FRUIT = 0.6  # of their radii's sum, within which two crops' fruits are one
+
 _LEAST_IN_SIGHT = 0.6  # fruit outlines in a truss; less is too easily a scrap of something else
-_MOST_IN_FREE_SPACE = 0.35
-_LONGEST_STEM_GAP = 3 * CELL
-_FRUIT_DIAMETERS = 0.012, 0.13
+# One loosely placed fruit is as likely a curled leaf, so such a fruit counts for about half.
+_LOOSE = 0.2  # radii of expected error
+_LOOSE_WEIGHT = 0.55
+
+_LEAST_STEM_CONFIDENCE = ACCEPTED / 2  # that of a node which half the members drew
+_LONGEST_STEM_GAP = 3  # cells
 
 
-def vet(agreement: Agreement, sight: Sight, normalisation: Normalisation) -> Tensor:
-    """(B, FRUIT_SLOTS + STEM_SLOTS) which fruits and nodes of stem stand."""
-    fruits, slots = agreement.fruits, agreement.parts + 1
-    tally = fruits.radii.new_zeros(len(slots), 1 + FRUIT_SLOTS + STEM_SLOTS)
-    drawn = tally.scatter_add(1, slots, torch.ones_like(slots, dtype=tally.dtype))
-    refuted = tally.scatter_add(1, slots, sight.in_free_space.float())
-    solid = (refuted < _MOST_IN_FREE_SPACE * drawn)[:, 1 : 1 + FRUIT_SLOTS]
-    diameters = 2 * fruits.radii * normalisation.scale[:, None]
-    tomato_sized = (diameters > _FRUIT_DIAMETERS[0]) & (diameters < _FRUIT_DIAMETERS[1])
-    accepted = (fruits.confidence >= ACCEPTED) & solid & tomato_sized
-    accepted &= ~_claimed_elsewhere(fruits, accepted, normalisation)
-    # One loosely placed fruit is as likely a curled leaf, so such a fruit counts for about half.
-    evidence = fruits.visible * torch.where(fruits.error < 0.2 * fruits.radii, 1, 0.55)
-    accepted &= (accepted * evidence).sum(1, keepdim=True) >= _LEAST_IN_SIGHT
+class Breach(IntEnum):
+    """The limit for which a fruit was left out, although the members agree on it."""
 
-    return torch.cat([accepted, _joined(agreement.stem)], dim=1)
+    NONE = 0
+    TOO_SMALL = 1
+    TOO_LARGE = 2
+    TOO_NEAR = 3
 
 
-def _joined(stem: Stem) -> Tensor:
-    """Nodes that enough members drew, less those that float alone."""
-    drawn = stem.confidence >= ACCEPTED / 2
-    near = torch.cdist(stem.centres, stem.centres) < _LONGEST_STEM_GAP
+class Limits(NamedTuple):
+    profile: Profile
+    min_range: float  # metres of depth to a fruit's front
+
+
+def vet_fruits(
+    fruits: Fruits, solids: Solids, batch: Batch, limits: Limits
+) -> tuple[Tensor, Tensor]:
+    """(B, FRUIT_SLOTS) whether each is accepted, and its `Breach`."""
+    centres = batch.normalisation.to_metres(fruits.centres)
+    radii = fruits.radii * batch.normalisation.scale[:, None]
+    likely = fruits.confidence >= ACCEPTED
+    assert isinstance(batch.evidence, Observation)
+    real = likely & ~_seen_through(likely, solids, batch.evidence)
+    breaches = _breaches(centres, radii, limits) * real
+    accepted = real & (breaches == Breach.NONE)
+    claims = fruits.belonging * fruits.confidence
+    accepted &= ~_claimed_elsewhere(centres, radii, claims, accepted)
+    return accepted & _enough_in_sight(fruits, accepted), breaches
+
+
+def vet_stem(stem: Stem, cell: float) -> Tensor:
+    """(B, STEM_SLOTS) nodes that enough members drew, less those that float alone."""
+    drawn = stem.confidence >= _LEAST_STEM_CONFIDENCE
+    near = torch.cdist(stem.centres, stem.centres) < _LONGEST_STEM_GAP * cell
     return drawn & ((near & drawn[:, None]).sum(-1) > 1)
 
 
-def _claimed_elsewhere(fruits: Fruits, accepted: Tensor, normalisation: Normalisation) -> Tensor:
+def _seen_through(likely: Tensor, solids: Solids, observation: Observation) -> Tensor:
+    """Fruits with too much of their skin where the camera saw empty space."""
+    points, parts = solids.only(F.pad(likely, (0, STEM_SLOTS))).draw(_TRIAL_POINTS)
+    in_free_space = look_at(points, observation).in_free_space.float()
+    slots = parts.clamp_min(0)  # only a crop with no likely fruit has points of NO_PART
+    tally = points.new_zeros(len(points), FRUIT_SLOTS + STEM_SLOTS)
+    drawn = tally.scatter_add(1, slots, torch.ones_like(in_free_space))
+    refuted = tally.scatter_add(1, slots, in_free_space)
+    return (refuted >= _MOST_IN_FREE_SPACE * drawn)[:, :FRUIT_SLOTS]
+
+
+def _breaches(centres: Tensor, radii: Tensor, limits: Limits) -> Tensor:
+    """From centres in the optical frame and radii, both in metres."""
+    breached = {
+        Breach.TOO_SMALL: 2 * radii <= limits.profile.smallest_fruit,
+        Breach.TOO_LARGE: 2 * radii >= limits.profile.largest_fruit,
+        Breach.TOO_NEAR: centres[..., 2] - radii < limits.min_range,
+    }
+    return torch.stack([mask * breach.value for breach, mask in breached.items()]).amax(0)
+
+
+def _claimed_elsewhere(centres: Tensor, radii: Tensor, claims: Tensor, accepted: Tensor) -> Tensor:
     """Neighbouring crops see the same fruit; it goes to the one with the best claim."""
     # A CUDA graph cannot hold a count that varies, so there the empty slots are compared too.
     rivals = accepted.flatten() if backend(accepted) == "cpu" else slice(None)
-    centres = normalisation.to_metres(fruits.centres).flatten(0, 1)[rivals]
-    radii = (fruits.radii * normalisation.scale[:, None]).flatten()[rivals]
-    strengths = torch.where(accepted, fruits.belonging * fruits.confidence, -1)
-    claims = strengths.flatten()[rivals].argsort(stable=True).argsort()
-    same = (centres[:, None] - centres).norm(dim=-1) < 0.6 * (radii[:, None] + radii)
+    centres = centres.flatten(0, 1)[rivals]
+    radii = radii.flatten()[rivals]
+    ranks = torch.where(accepted, claims, -1).flatten()[rivals].argsort(stable=True).argsort()
+    same = (centres[:, None] - centres).norm(dim=-1) < _SAME_FRUIT * (radii[:, None] + radii)
     lost = accepted.new_zeros(accepted.numel())
-    lost[rivals] = (same & (claims > claims[:, None])).any(1)
+    lost[rivals] = (same & (ranks > ranks[:, None])).any(1)
     return lost.view_as(accepted)
+
+
+def _enough_in_sight(fruits: Fruits, accepted: Tensor) -> Tensor:
+    """(B, 1) whether a crop's fruits make a truss."""
+    weights = torch.where(fruits.error < _LOOSE * fruits.radii, 1, _LOOSE_WEIGHT)
+    return (accepted * fruits.visible * weights).sum(1, keepdim=True) >= _LEAST_IN_SIGHT

@@ -1,65 +1,127 @@
-"""Counts trussnet's votes into fruits."""
+"""Counts one trussnet's votes into fruits and pieces of stem."""
 
 from __future__ import annotations
 
 import math
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
-from pcc_ensemble_ros.networks.interface import AXIS_WEIGHTS, HIDDEN, Fruits
-from pcc_ensemble_ros.networks.trussnet import CELL, FRUIT_TRAITS, Votes, in_space
+from pcc_ensemble_ros.fruit.parts import AXIS_WEIGHTS, HIDDEN, Fruits, Stem
+from pcc_ensemble_ros.networks.trussnet import (
+    FRUIT_LAYERS,
+    SHAPE_GAIN,
+    STEM,
+    FruitTraits,
+    StemTraits,
+    Votes,
+    in_space,
+)
 from pcc_ensemble_ros.ops.backend import constant
-from pcc_ensemble_ros.ops.cluster_votes import average_votes, cluster_votes, pool_votes
+from pcc_ensemble_ros.ops.cluster_votes import average_columns, cluster_votes, pool_votes
 
-SLOTS = 64
-_FAINTEST_VOTE = 0.1
+_FRUITS = 64  # that one member may propose for a crop
+_STEM_PIECES = 256
+_FAINTEST_VOTE = 0.1  # fainter ones join no cluster
+_LEAST_REACH = 0.6  # radii around a vote in which it claims others; a loose one claims up to 1
+
+# A fruit's support is the share of its outline that voted for it. What was seen counts for more
+# than what is supposed: a fruit with 36% of its outline in sight has full support.
+_SEEN_WEIGHT = 2.8
 _HIDDEN_ALLOWANCE = 1.5  # the votes for a hidden fruit scatter, and some miss its cluster
+_VISIBLE_ALLOWANCE = 1.5  # by which the stated visible share may exceed the votes' own
+
+# Looseness is a fruit's expected error in radii.
+_HOPELESS_LOOSENESS = 1.5  # its confidence falls to 0 here, and starts to fall 1 earlier
+# Two fruits are one when their centres are nearer than this share of their radii's sum.
+_OVERLAP = 0.65
+_OVERLAP_PER_LOOSENESS = 0.25
+_WIDEST_OVERLAP = 0.8
 
 
-def count_fruits(votes: Votes, distance: Tensor) -> Fruits:
-    logits, positions, log_radii, log_errors, traits = (v[:, :2].flatten(1, 2) for v in votes)
-    chance, radii = logits.sigmoid(), log_radii.exp()
-    across, along = log_errors.exp().unbind(-1)
-    priority = chance * (chance > _FAINTEST_VOTE) * radii / (across + along)
-    flattened = positions * constant(AXIS_WEIGHTS, positions.device)
-    reaches = (across + along).clamp(0.6 * radii, radii)
-    clusters = cluster_votes(flattened, reaches, priority, SLOTS)
+def count_fruits(votes: Votes, distance: Tensor, cell: float) -> Fruits:
+    """(B, _FRUITS) fruits, given the camera's (B,) `distance` and the side of a `cell`."""
+    votes = Votes(*(column[:, FRUIT_LAYERS].flatten(1, 2) for column in votes))
+    chance = votes.logits.sigmoid()
+    across_error, along_error = votes.log_errors.exp().unbind(-1)
+    clusters = _cluster(votes, chance, across_error + along_error)
 
-    def mean(weights: Tensor, *columns: Tensor) -> Tensor:
-        return average_votes(torch.dstack(columns), weights, clusters, SLOTS)[0]
+    # Each vote counts by its own stated precision, which differs across and along the ray.
+    uv, z = votes.positions.split([2, 1], dim=-1)
+    (uv, log_radii, mean_across_error, traits), _ = average_columns(
+        [uv, votes.log_radii, across_error, votes.traits],
+        chance / across_error**2,
+        clusters,
+        _FRUITS,
+    )
+    (z, mean_along_error), _ = average_columns(
+        [z, along_error], chance / along_error**2, clusters, _FRUITS
+    )
+    centres, radii = in_space(torch.cat([uv, z], dim=-1), log_radii, distance)
+    stated = FruitTraits.of(traits)
 
-    flat = mean(chance / across**2, positions[..., :2], log_radii, across, traits)
-    deep = mean(chance / along**2, positions[..., 2], along)
-    centres, radii = in_space(torch.cat([flat[..., :2], deep[..., :1]], -1), flat[..., 2], distance)
-    shapes, ripeness, visible, belonging = flat[..., 4:].split(FRUIT_TRAITS, dim=-1)
-
-    layers = torch.eye(2, device=chance.device).repeat_interleave(chance.shape[1] // 2, dim=0)
-    outline = math.pi * (2 * flat[..., 2:3]).exp() / CELL**2
-    seen, unseen = (
-        pool_votes(layers.expand(len(chance), -1, -1), chance, clusters, SLOTS) / outline
-    ).unbind(-1)
+    outline_cells = math.pi * (2 * log_radii).exp() / cell**2
+    seen, unseen = (_votes_by_layer(chance, clusters) / outline_cells[..., None]).unbind(-1)
+    support = _SEEN_WEIGHT * seen + unseen
     fruits = Fruits(
         centres=centres,
         radii=radii,
-        shapes=0.2 * shapes,
-        ripeness=ripeness[..., 0].clamp(0, 1),
+        shapes=SHAPE_GAIN * stated.shape,
+        ripeness=stated.ripeness.clamp(0, 1),
         # The stated share assumes that the fruit exists; the votes say whether any of it showed.
-        visible=visible[..., 0].clamp(0, 1).minimum(1.5 * seen),
-        belonging=belonging[..., 0].sigmoid(),
-        error=flat[..., 3].hypot(deep[..., 1]),
-        confidence=2.8 * seen + unseen,  # what was seen counts for more than what is supposed
+        visible=stated.visible.clamp(0, 1).minimum(_VISIBLE_ALLOWANCE * seen),
+        belonging=stated.belonging.sigmoid(),
+        error=mean_across_error.hypot(mean_along_error),
+        confidence=support,
     )
-    return fruits._replace(confidence=_confidence(fruits))
+    return fruits._replace(confidence=_confidence(fruits, support))
 
 
-def _confidence(fruits: Fruits) -> Tensor:
+def _cluster(votes: Votes, chance: Tensor, error: Tensor) -> Tensor:
+    """(B, votes) each one's fruit. Sure and precise votes claim their neighbours first."""
+    radii = votes.log_radii.exp()
+    priority = chance * (chance > _FAINTEST_VOTE) * radii / error
+    positions = votes.positions * constant(AXIS_WEIGHTS, radii.device)
+    return cluster_votes(positions, error.clamp(_LEAST_REACH * radii, radii), priority, _FRUITS)
+
+
+def _votes_by_layer(chance: Tensor, clusters: Tensor) -> Tensor:
+    """(B, _FRUITS, 2) the expected number of cells that saw each fruit, and that suppose it."""
+    rows, votes = chance.shape
+    layers = torch.eye(2, device=chance.device).repeat_interleave(votes // 2, dim=0)
+    return pool_votes(layers.expand(rows, -1, -1), chance, clusters, _FRUITS)
+
+
+def _confidence(fruits: Fruits, support: Tensor) -> Tensor:
     """A real fruit has votes all over its outline, is well placed, and overlaps no better one."""
-    support, looseness = fruits.confidence, fruits.error / fruits.radii
+    looseness = fruits.error / fruits.radii
     gaps = (fruits.centres[:, None] - fruits.centres[:, :, None]).norm(dim=-1)
-    least = (0.65 + 0.25 * looseness).clamp_max(0.8)[..., None]
-    overlaps = gaps < least * (fruits.radii[:, None] + fruits.radii[..., None])
+    overlap = (_OVERLAP + _OVERLAP_PER_LOOSENESS * looseness).clamp_max(_WIDEST_OVERLAP)
+    overlaps = gaps < overlap[..., None] * (fruits.radii[:, None] + fruits.radii[..., None])
     displaced = (overlaps & (support[:, None] > support[..., None])).any(-1)
+
     support = torch.where(fruits.visible < HIDDEN, _HIDDEN_ALLOWANCE * support, support)
-    factors = torch.stack([support, 1.5 - looseness, 2 * fruits.belonging]).clamp(0, 1)
-    return factors.prod(0) * ~displaced
+    placement = _HOPELESS_LOOSENESS - looseness
+    belonging = 2 * fruits.belonging  # even odds are enough, as neighbours settle it later
+    return torch.stack([support, placement, belonging]).clamp(0, 1).prod(0) * ~displaced
+
+
+def count_stem(votes: Votes, distance: Tensor) -> Stem:
+    """(B, _STEM_PIECES) a piece for each of the cells that vote most surely for stem."""
+    logits = votes.logits[:, STEM]
+    cells = logits.topk(min(_STEM_PIECES, logits.shape[1]), sorted=False).indices
+    rows = torch.arange(len(cells), device=cells.device)[:, None]
+    votes = Votes(*(column[rows, STEM, cells] for column in votes))
+    centres, radii = in_space(votes.positions, votes.log_radii, distance)
+    stated = StemTraits.of(votes.traits)
+    return Stem(
+        centres=centres,
+        directions=F.normalize(stated.direction, dim=-1),
+        radii=radii,
+        main=stated.main.sigmoid(),
+        peduncle=stated.peduncle.sigmoid(),
+        visible=stated.visible.sigmoid(),
+        error=votes.log_errors.exp().norm(dim=-1),
+        confidence=votes.logits.sigmoid(),
+    )

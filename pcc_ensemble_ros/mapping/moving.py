@@ -28,7 +28,11 @@ def moved(result: Result, transform: Transform) -> Result:
             cloud=cloud(before.cloud),
             crop=cloud(before.crop),
             fruits=[
-                replace(fruit, center=transform(fruit.center.astype(float)))
+                replace(
+                    fruit,
+                    center=transform(fruit.center.astype(float)),
+                    stretch=transform.rotation @ fruit.stretch @ transform.rotation.T,
+                )
                 for fruit in before.fruits
             ],
             pose=pose(before.pose),

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from pcc_ensemble_ros.io.transform import Transform
-from pcc_ensemble_ros.mapping.fruit_track import FruitTrack
+from pcc_ensemble_ros.mapping.fruit_track import FruitTrack, bound_of
 from pcc_ensemble_ros.mapping.moving import moved
 from pcc_ensemble_ros.results import Fruit, Result
 
@@ -31,7 +31,9 @@ def match(found: np.ndarray, centres: np.ndarray, diameters: np.ndarray) -> dict
 class Tracker:
     def __init__(self) -> None:
         self._tracks: list[FruitTrack] = []
-        self._truss_ids, self._fruit_ids, self._time = count(), count(), -np.inf
+        self._truss_ids = count()
+        self._fruit_ids = count()
+        self._time = -np.inf
 
     def forget(self) -> None:
         """Ids are still never used twice."""
@@ -47,7 +49,8 @@ class Tracker:
         seen_from = to_target.translation if camera is None else to_target(camera)
         if time < self._time - BACK_IN_TIME:
             self.forget()
-        self._time, result = time, moved(result, to_target)
+        self._time = time
+        result = moved(result, to_target)
         recent = [track for track in self._tracks if time - track.last_seen < _REMEMBERED_SECONDS]
         self._tracks = sorted(recent, key=lambda track: track.last_seen)[-_MOST_TRACKS:]
         pairs = self._associate(result)
@@ -57,8 +60,10 @@ class Tracker:
             fruits = []
             for fruit, track in own:
                 if track is None:
-                    self._tracks.append(track := FruitTrack(next(self._fruit_ids), truss_id, time))
-                track.truss, track.last_seen = truss_id, time
+                    track = FruitTrack(next(self._fruit_ids), truss_id, time)
+                    self._tracks.append(track)
+                track.truss = truss_id
+                track.last_seen = time
                 fruits.append(track.see(fruit, seen_from))
             trusses.append(replace(truss, id=truss_id, fruits=fruits))
         return replace(result, trusses=trusses)
@@ -82,11 +87,11 @@ class Tracker:
         return [names[row] if row in names else next(self._truss_ids) for row in range(len(pairs))]
 
     def _follow_sway(self, truss_id: int, own: list[tuple[Fruit, FruitTrack | None]]) -> None:
-        """When its fruits have moved together, by more than errors explain, so does its memory."""
+        """When its fruits have moved together, by more than errors explain, so do its tracks."""
         known = [(fruit, track) for fruit, track in own if track]
         if len(known) >= _LEAST_TO_SWAY:
             offset = np.median([fruit.center - track.center for fruit, track in known], axis=0)
-            if np.linalg.norm(offset) > np.median([fruit.uncertainty for fruit, _ in known]):
+            if np.linalg.norm(offset) > np.median([bound_of(fruit) for fruit, _ in known]):
                 for track in self._tracks:
                     if track.truss == truss_id:
                         track.shift(offset)

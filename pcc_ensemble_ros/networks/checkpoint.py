@@ -13,9 +13,12 @@ from torch import Tensor, nn
 
 from pcc_ensemble_ros.errors import InputError
 from pcc_ensemble_ros.io.atomic import replacing
-from pcc_ensemble_ros.networks.registry import NETWORKS
+from pcc_ensemble_ros.networks.migration import from_format_1
+from pcc_ensemble_ros.networks.profile import Profile
+from pcc_ensemble_ros.networks.registry import UNETS, make_network
+from pcc_ensemble_ros.schema import build
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,13 @@ class Description:
     strategy: str  # "random_initialisation", "bagging" or "fine_tuning"
     steps: int
     training_chamfer: float | None  # in the data's unit; both unsquared one-way means, averaged
+    profile: Profile | None = None  # of a segmenter or a trussnet
+
+    @classmethod
+    def from_json(cls, values: dict[str, Any]) -> Description:
+        if values["network"] in UNETS:
+            values = values | {"profile": build(Profile, values["profile"], "profile.")}
+        return cls(**values)
 
     @property
     def architecture(self) -> str:
@@ -40,7 +50,8 @@ class Checkpoint:
 
     def build(self) -> nn.Module:
         """The float32 network. It has no use for gradients until a trainer asks for them."""
-        network = NETWORKS[self.description.network](**self.description.sizes)
+        description = self.description
+        network = make_network(description.network, description.sizes, description.profile)
         network.load_state_dict(self.weights)
         return network.requires_grad_(False).eval()
 
@@ -64,7 +75,8 @@ class Checkpoint:
             raise InputError(f"the weights {path} do not exist")
         try:
             with safe_open(path, "pt") as file:
-                metadata, names = file.metadata() or {}, file.keys()
+                metadata = file.metadata() or {}
+                names = file.keys()
                 weights = {name: file.get_tensor(name) for name in names}
             version = int(metadata["format_version"])
         except (SafetensorError, KeyError, ValueError) as error:
@@ -74,9 +86,12 @@ class Checkpoint:
         if version > FORMAT_VERSION:
             raise InputError(f"{path} has the newer format {version}; upgrade pcc_ensemble_ros")
         try:
-            checkpoint = cls(Description(**json.loads(metadata["description"])), weights)
+            description = json.loads(metadata["description"])
+            if version == 1:
+                description, weights = from_format_1(description, weights)
+            checkpoint = cls(Description.from_json(description), weights)
             checkpoint.build()
-        except (InputError, KeyError, TypeError, ValueError, RuntimeError) as error:
+        except (InputError, AttributeError, KeyError, TypeError, ValueError, RuntimeError) as error:
             cause = " ".join(str(error).split())[:200]
             raise InputError(f"{path} holds no network that this release knows: {cause}") from error
         if not all(weight.isfinite().all() for weight in weights.values()):

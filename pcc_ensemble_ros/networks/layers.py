@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from pcc_ensemble_ros.ops.group_max import linear_max, row_max
 from pcc_ensemble_ros.ops.linear import linear, packed, suits_onednn
+from pcc_ensemble_ros.ops.private_torch import owned_view
 
 Activation = Callable[[Tensor], Tensor]
 relu: Activation = torch.relu_
@@ -90,7 +91,7 @@ class Dense(Layer):
             total = term if total is None else total + term
         if total is not None and _rows(total) > 1:
             total = total + linear(last.to(self.precision), last_block)
-            return self.finish(_owned_rows(total)).view(total.shape)
+            return self.finish(owned_view(total, [-1, total.shape[-1]])).view(total.shape)
         bias = bias if total is None else total.flatten()
         fused = self.activation is relu and self.norm is None
         out = linear(last.to(self.precision).reshape(-1, last.shape[-1]), last_block, bias, fused)
@@ -107,11 +108,6 @@ class Dense(Layer):
 
 def _rows(part: Tensor) -> int:
     return part.numel() // part.shape[-1]
-
-
-def _owned_rows(fresh: Tensor) -> Tensor:
-    """As rows, and not a view: activating a view in place makes autograd copy its gradient."""
-    return torch.ops.aten._unsafe_view(fresh.contiguous(), [-1, fresh.shape[-1]])
 
 
 class MLP(nn.Module):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 from torch import nn
 
@@ -14,6 +15,7 @@ from pcc_ensemble_ros.networks.foldingnet import FoldingNet
 from pcc_ensemble_ros.networks.grnet import GRNet
 from pcc_ensemble_ros.networks.pcn import PCN
 from pcc_ensemble_ros.networks.pointr import PoinTr
+from pcc_ensemble_ros.networks.profile import Profile
 from pcc_ensemble_ros.networks.segmenter import Segmenter
 from pcc_ensemble_ros.networks.snowflakenet import SnowflakeNet
 from pcc_ensemble_ros.networks.topnet import TopNet
@@ -21,7 +23,7 @@ from pcc_ensemble_ros.networks.trussnet import TrussNet
 
 Networks = dict[str, Callable[..., nn.Module]]
 
-CROPPERS: Networks = {"segmenter": Segmenter}
+UNETS: Networks = {"segmenter": Segmenter, "trussnet": TrussNet}  # these have a `Profile`
 PUBLISHED: Networks = {
     "foldingnet": FoldingNet,
     "pcn": PCN,
@@ -33,4 +35,11 @@ PUBLISHED: Networks = {
 }
 POINT_NETWORKS = PUBLISHED | {"cascade": partial(Cascade, PUBLISHED)}
 LEARNERS: Networks = {"trussnet": TrussNet} | POINT_NETWORKS
-NETWORKS = CROPPERS | LEARNERS | {"combiner": Combiner}
+NETWORKS = UNETS | POINT_NETWORKS | {"combiner": Combiner}
+
+
+def make_network(name: str, sizes: dict[str, Any], profile: Profile | None) -> nn.Module:
+    """With random weights."""
+    if name in UNETS:
+        return UNETS[name](**sizes, profile=profile)
+    return NETWORKS[name](**sizes)

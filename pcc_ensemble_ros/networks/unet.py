@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -9,10 +10,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from pcc_ensemble_ros.errors import InputError
 from pcc_ensemble_ros.ops.backend import backend
 from pcc_ensemble_ros.ops.convolution import convolve, packed_kernel
-
-STRIDE = 4
 
 
 class Conv(nn.Module):
@@ -31,18 +31,22 @@ class Conv(nn.Module):
         relu: bool = True,
     ) -> None:
         super().__init__()
-        self.inputs, self.kernel, self.stride = inputs, kernel, stride
+        self.inputs = inputs
+        self.kernel = kernel
+        self.stride = stride
+        self.relu = relu
         fan_in = kernel * kernel * inputs
         self.weight = nn.Parameter(torch.randn(outputs, fan_in) * gain / fan_in**0.5)
         self.bias = nn.Parameter(torch.zeros(outputs))
-        self.relu, self._packed_for = relu, torch.Size()
+        self._packed_for = torch.Size()
         self._packed: Tensor | None = None
 
     def _kernel(self) -> Tensor:
         return self.weight.view(-1, self.kernel, self.kernel, self.inputs).permute(0, 3, 1, 2)
 
     def forward(self, x: Tensor, skip: Tensor | None = None) -> Tensor:
-        groups, packed = x.shape[1] // self.inputs, None
+        groups = x.shape[1] // self.inputs
+        packed = None
         if torch.is_inference_mode_enabled() and backend(x) == "cpu":
             if x.shape != self._packed_for:
                 self._packed = packed_kernel(self._kernel(), self.stride, x.shape)
@@ -61,35 +65,43 @@ class Residual(nn.Module):
         return self.conv(x, x)
 
 
+class Level(nn.Module):
+    """Halves the image."""
+
+    def __init__(self, inputs: int, outputs: int, residuals: int) -> None:
+        super().__init__()
+        self.reduce = Conv(inputs, outputs, stride=2)
+        self.refine = nn.Sequential(*(Residual(outputs) for _ in range(residuals)))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.refine(self.reduce(x))
+
+
 class UNet(nn.Module):
-    """(B, inputs, H, W) to (B, members * outputs, H / STRIDE, W / STRIDE).
+    """(B, inputs, H, W) to (B, members * outputs, H / stride, W / stride).
 
     `widths` start at stride 2 and double it. There is no normalisation and skips are added, so
     members never mix and nothing is left to fold away at run time.
     """
 
-    def __init__(self, inputs: int, outputs: int, widths: Sequence[int]) -> None:
+    def __init__(self, inputs: int, outputs: int, widths: Sequence[int], stride: int) -> None:
         super().__init__()
+        finest = int(math.log2(stride)) - 1  # the level to which the way up returns
+        if finest >= len(widths):
+            raise InputError(f"a stride of {stride} needs at least {finest + 1} widths")
         self.entry = Conv(inputs, widths[0], kernel=4, stride=2)
         self.down = nn.ModuleList(
-            nn.Sequential(
-                Conv(narrow, wide, stride=2),
-                nn.Identity(),  # keeps the numbers by which checkpoints name the layers
-                *(Residual(wide) for _ in range(1 if level == 0 else 2)),
-            )
+            Level(narrow, wide, residuals=1 if level == 0 else 2)
             for level, (narrow, wide) in enumerate(pairwise(widths))
         )
-        rising = list(pairwise(widths[:0:-1]))
+        rising = list(pairwise(reversed(widths[finest:])))
         self.narrow = nn.ModuleList(
             Conv(wide, narrow, 1, gain=0.7, relu=False) for wide, narrow in rising
         )
         self.up = nn.ModuleList(Residual(narrow) for _, narrow in rising)
-        self.head = nn.Sequential(
-            Residual(widths[1]),
-            Conv(widths[1], 2 * widths[1], 1),
-            nn.Identity(),
-            Conv(2 * widths[1], outputs, 1, gain=0.1, relu=False),
-        )
+        self.refine = Residual(widths[finest])
+        self.widen = Conv(widths[finest], 2 * widths[finest], 1)
+        self.answer = Conv(2 * widths[finest], outputs, 1, gain=0.1, relu=False)
 
     @property
     def dtype(self) -> torch.dtype:
@@ -99,8 +111,9 @@ class UNet(nn.Module):
         x = self.entry(x)
         skips = []
         for level in self.down:
-            x = level(x)
             skips.append(x)
-        for narrow, up, skip in zip(self.narrow, self.up, skips[-2::-1], strict=True):
+            x = level(x)
+        for narrow, up in zip(self.narrow, self.up, strict=True):
+            skip = skips.pop()
             x = up(F.interpolate(narrow(x), skip.shape[2:]).add_(skip))
-        return self.head(x)
+        return self.answer(self.widen(self.refine(x)))

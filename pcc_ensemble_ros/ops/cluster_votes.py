@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -42,6 +44,16 @@ def average_votes(
     """Each cluster's weighted mean (B, most, C), 0 if it is empty, and total weight (B, most)."""
     sums = pool_votes(F.pad(values, (0, 1), value=1), weights, clusters, most)
     return sums[..., :-1] / sums[..., -1:].clamp_min(1e-9), sums[..., -1]
+
+
+def average_columns(
+    columns: Sequence[Tensor], weights: Tensor, clusters: Tensor, most: int
+) -> tuple[list[Tensor], Tensor]:
+    """`average_votes` of several (B, V) or (B, V, C) columns at once."""
+    means, total = average_votes(torch.dstack(list(columns)), weights, clusters, most)
+    widths = [column.shape[2:].numel() for column in columns]
+    pairs = zip(means.split(widths, dim=-1), columns, strict=True)
+    return [mean if column.ndim == 3 else mean[..., 0] for mean, column in pairs], total
 
 
 def cluster_votes_plain(centres: Tensor, reaches: Tensor, priorities: Tensor, most: int) -> Tensor:

@@ -7,6 +7,11 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from pcc_ensemble_ros.ops.linear import suits_onednn
+from pcc_ensemble_ros.ops.private_torch import onednn_convolution, pack_kernel
+
+
+def _padding(kernel: Tensor) -> int:
+    return (kernel.shape[-1] - 1) // 2
 
 
 def packed_kernel(kernel: Tensor, stride: int, shape: torch.Size) -> Tensor | None:
@@ -16,10 +21,8 @@ def packed_kernel(kernel: Tensor, stride: int, shape: torch.Size) -> Tensor | No
     """
     if kernel.requires_grad or not suits_onednn(kernel):
         return None
-    padding, groups = (kernel.shape[-1] - 1) // 2, shape[1] // kernel.shape[1]
-    return torch.ops.mkldnn._reorder_convolution_weight(
-        kernel, [padding] * 2, [stride] * 2, [1, 1], groups, shape
-    )
+    groups = shape[1] // kernel.shape[1]
+    return pack_kernel(kernel, stride, _padding(kernel), groups, shape)
 
 
 def convolve(
@@ -31,19 +34,11 @@ def convolve(
     relu: bool,
     skip: Tensor | None,
 ) -> Tensor:
-    padding, at_once = (kernel.shape[-1] - 1) // 2, kernel.is_mkldnn and relu and skip is None
+    fused_relu = kernel.is_mkldnn and relu and skip is None
     if kernel.is_mkldnn:
-        layout: tuple[object, ...] = (
-            [padding] * 2,
-            [stride] * 2,
-            [1, 1],
-            groups,
-            "relu" if at_once else "none",
-            [],
-            "",
-        )
-        out = torch.ops.mkldnn._convolution_pointwise.default(x, kernel, bias, *layout)
+        out = onednn_convolution(x, kernel, bias, stride, _padding(kernel), groups, fused_relu)
     else:
-        out = F.conv2d(x, kernel, bias, stride, padding, groups=groups)
-    out = out if skip is None else out.add_(skip)
-    return out.relu_() if relu and not at_once else out
+        out = F.conv2d(x, kernel, bias, stride, _padding(kernel), groups=groups)
+    if skip is not None:
+        out = out.add_(skip)
+    return out.relu_() if relu and not fused_relu else out

@@ -8,6 +8,7 @@ from pathlib import Path
 import torch
 
 from pcc_ensemble_ros.errors import InputError
+from pcc_ensemble_ros.ops.private_torch import cpu_has_bfloat16
 
 _NVIDIA_VENDOR = "0x10de"
 _DISPLAY_CLASS = "0x03"  # NVIDIA also makes sound cards and bridges
@@ -94,5 +95,5 @@ def fastest_dtype(device: torch.device) -> torch.dtype:
     if device.type == "cuda":
         native = torch.cuda.get_device_capability(device) >= (8, 0)
     else:
-        native = torch.cpu._is_avx512_bf16_supported()
+        native = cpu_has_bfloat16()
     return torch.bfloat16 if native else torch.float32

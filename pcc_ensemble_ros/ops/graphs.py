@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
-from torch.utils._pytree import tree_leaves, tree_map
+
+from pcc_ensemble_ros.ops.nests import leaves, map_leaves
 
 _BATCHES = range(12, 0, -1)  # the largest goes first, and the others fit into its memory
 _TOLERANCE, _LEAST_AGREEING = 1e-2, 0.98  # sums on a GPU vary in order, which can flip a vote
@@ -20,7 +21,7 @@ class _Graph(NamedTuple):
 
 
 def _record(function: Callable[..., Any], inputs: Any, pool: Any) -> tuple[_Graph, Any]:
-    with torch.cuda.device_of(tree_leaves(inputs)[0]):
+    with torch.cuda.device_of(leaves(inputs)[0]):
         side = torch.cuda.Stream()
         side.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(side):
@@ -34,7 +35,7 @@ def _record(function: Callable[..., Any], inputs: Any, pool: Any) -> tuple[_Grap
 
 def agree(first: Any, second: Any) -> bool:
     """Whether two nests of tensors are the same, but for rounding."""
-    pairs = zip(tree_leaves(first), tree_leaves(second), strict=True)
+    pairs = zip(leaves(first), leaves(second), strict=True)
     return all(
         a.shape == b.shape
         and (
@@ -48,30 +49,36 @@ def agree(first: Any, second: Any) -> bool:
 
 class Graphed:
     """`function` takes nests of tensors with a row for each item of a batch, and gives a nest of
-    tensors. What a replay returns holds only until the next call.
+    tensors. What a replay returns holds only until the next call. With no tensors at all, as for
+    a frame without crops, it is not called and the result is None.
     """
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        self._function, self._graphs = function, dict[int, _Graph]()
+        self._function = function
+        self._graphs: dict[int, _Graph] = {}
         self.last_inputs: Any = None
 
     def __call__(self, *inputs: Any) -> Any:
-        self.last_inputs, given = inputs, tree_leaves(inputs)
-        if (graph := self._graphs.get(len(given[0]))) is None:
+        given = leaves(inputs)
+        if not given:
+            return None
+        self.last_inputs = inputs
+        graph = self._graphs.get(len(given[0]))
+        if graph is None:
             return self._function(*inputs)
-        for held, fresh in zip(tree_leaves(graph.inputs), given, strict=True):
+        for held, fresh in zip(leaves(graph.inputs), given, strict=True):
             held.copy_(fresh)
         graph.replay()
         return graph.outputs
 
     def record(self, example: Any) -> tuple[str, ...]:
-        """Returns why the graphs step aside, if they do. `example` needs two different items."""
+        """Returns why the graphs are off, if they are. `example` needs two different items."""
 
         def batch(size: int, first: int) -> Any:
             def rows(tensor: Tensor) -> Tensor:
                 return tensor[(torch.arange(size, device=tensor.device) + first) % len(tensor)]
 
-            return tree_map(rows, example)
+            return map_leaves(rows, example)
 
         pool, cause = None, ""
         try:

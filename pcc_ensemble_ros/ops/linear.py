@@ -8,23 +8,22 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from pcc_ensemble_ros.ops import private_torch
 from pcc_ensemble_ros.ops.backend import backend
 
-_HAS_ONEDNN = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512") and hasattr(
-    torch.ops.mkldnn, "_linear_pointwise"
-)
+_NARROWEST_ONEDNN_GRADIENT = 64  # under this width, changing the layout costs more than it gains
 
 
 def suits_onednn(weight: Tensor) -> bool:
-    if not (_HAS_ONEDNN and backend(weight) == "cpu" and torch.backends.mkldnn.enabled):
+    if backend(weight) != "cpu" or not torch.backends.mkldnn.enabled:
         return False
-    return weight.dtype == torch.float32 or torch.cpu._is_avx512_bf16_supported()
+    native = weight.dtype == torch.float32 or private_torch.cpu_has_bfloat16()
+    return native and private_torch.has_onednn()
 
 
 def packed(weight: Tensor) -> Tensor:
     """A weight that `suits_onednn`, in the layout of its products; it takes no gradients."""
-    weight = weight.detach().contiguous()
-    return torch.ops.mkldnn._reorder_linear_weight(weight, None)
+    return private_torch.pack_linear(weight.detach().contiguous())
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None, relu: bool = False) -> Tensor:
@@ -39,9 +38,7 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None, relu: bool = F
 
 def _product(x: Tensor, weight: Tensor, bias: Tensor | None = None, relu: bool = False) -> Tensor:
     weight = weight if weight.is_mkldnn else weight.contiguous()
-    return torch.ops.mkldnn._linear_pointwise.default(
-        x, weight, bias, "relu" if relu else "none", [], ""
-    )
+    return private_torch.onednn_linear(x, weight, bias, relu)
 
 
 class _Linear(torch.autograd.Function):
@@ -53,13 +50,12 @@ class _Linear(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        (x, weight, out), (wants_x, wants_weight, wants_bias, _) = (
-            ctx.saved_tensors,
-            ctx.needs_input_grad,
-        )
+        x, weight, out = ctx.saved_tensors
+        wants_x, wants_weight, wants_bias, _ = ctx.needs_input_grad
         if out is not None:
-            gradient = torch.ops.aten.threshold_backward(gradient, out, 0)
-        rows, inputs = gradient.reshape(-1, len(weight)), x.reshape(-1, x.shape[-1])
+            gradient = private_torch.relu_gradient(gradient, out)
+        rows = gradient.reshape(-1, len(weight))
+        inputs = x.reshape(-1, x.shape[-1])
         return (
             _product(rows, weight.T).view(x.shape) if wants_x else None,
             _for_weight(rows, inputs, weight) if wants_weight else None,
@@ -69,8 +65,6 @@ class _Linear(torch.autograd.Function):
 
 
 def _for_weight(rows: Tensor, inputs: Tensor, weight: Tensor) -> Tensor:
-    if weight.dtype != torch.float32 or min(weight.shape) < 64:
+    if weight.dtype != torch.float32 or min(weight.shape) < _NARROWEST_ONEDNN_GRADIENT:
         return rows.T @ inputs
-    return torch.mkldnn_linear_backward_weights(
-        rows.to_mkldnn(), inputs.to_mkldnn(), weight.contiguous(), False
-    )[0]
+    return private_torch.onednn_weight_gradient(rows, inputs, weight)

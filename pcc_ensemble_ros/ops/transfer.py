@@ -9,7 +9,8 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from torch.utils._pytree import tree_flatten, tree_unflatten
+
+from pcc_ensemble_ros.ops.nests import leaves, map_leaves
 
 _ALIGNMENT = 8
 
@@ -36,7 +37,8 @@ def upload(arrays: Sequence[np.ndarray], device: torch.device) -> list[Tensor]:
 
 def download(nest: Any) -> Any:
     """The same nest of tuples and lists, with arrays for its tensors."""
-    tensors, shape = tree_flatten(nest)
+    tensors = leaves(nest)
     if tensors and not tensors[0].is_cpu:
         tensors = in_one_copy(tensors, torch.device("cpu"))
-    return tree_unflatten([tensor.numpy() for tensor in tensors], shape)
+    downloaded = iter(tensors)
+    return map_leaves(lambda _: next(downloaded).numpy(), nest)

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import torch
-from torch import nn
 
-from pcc_ensemble_ros.settings import Criterion
+from pcc_ensemble_ros.networks.runner import Runner
+from pcc_ensemble_ros.settings import PoolCriterion
 from pcc_ensemble_ros.surface.consensus import consensus
 from pcc_ensemble_ros.surface.pool import Pool, as_mask, draw
 from pcc_ensemble_ros.surface.support import fused, voted
 
 
 def combine(
-    criterion: Criterion, pool: Pool, count: int, combiner: nn.Module | None = None
+    criterion: PoolCriterion, pool: Pool, count: int, combiner: Runner | None = None
 ) -> Pool:
     """The pool with its points perhaps moved, and only those to keep still usable."""
     if criterion == "aggregation":

@@ -36,6 +36,9 @@ class Pool(NamedTuple):
     def sizes(self) -> Tensor:
         return constant(tuple(self.counts), self.points.device)
 
+    def without(self, unusable: Tensor) -> Pool:
+        return self._replace(usable=self.usable & ~unusable)
+
     def per_point(self, values: Tensor) -> Tensor:
         """(..., T) from (..., members)."""
         columns = zip(values.split(1, dim=-1), self.counts, strict=True)

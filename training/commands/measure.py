@@ -12,17 +12,16 @@ from pcc_ensemble_ros.io.atomic import replacing
 from pcc_ensemble_ros.io.cloud import Cloud
 from pcc_ensemble_ros.io.cloud_files import write_ply
 from pcc_ensemble_ros.ops.chamfer import gaps
-from pcc_ensemble_ros.pipeline import Pipeline
 from pcc_ensemble_ros.settings import EnsembleSettings, Settings
 
 from ..datasets.kitti import complete_cars
 from ..scoring.measure import uncertainty_scale
-from ..scoring.shape_scores import Scoring, ShapeCompleter, score_report
+from ..scoring.shape_scores import PairCompleter, Scoring, score_report
 
 
 def _calibrate(arguments: Namespace) -> None:
-    pipeline = Pipeline(settings_of(arguments, Settings))
-    print(f"uncertainty_scale: {uncertainty_scale(pipeline, arguments.frames):.2f}")
+    scale = uncertainty_scale(settings_of(arguments, Settings), arguments.frames)
+    print(f"uncertainty_scale: {scale:.2f}")
 
 
 def _score(arguments: Namespace) -> None:
@@ -30,7 +29,7 @@ def _score(arguments: Namespace) -> None:
 
 
 def _kitti(arguments: Namespace) -> None:
-    complete, fidelities = ShapeCompleter(settings_of(arguments, EnsembleSettings)), []
+    complete, fidelities = PairCompleter(settings_of(arguments, EnsembleSettings)), []
     for name, measured, points in complete_cars(arguments.data, complete, complete.device):
         if not len(measured):
             print(f"{name} has no points, and is left out")

@@ -13,7 +13,6 @@ import torch
 from tqdm import tqdm
 
 from pcc_ensemble_ros.ops.farthest import spread
-from pcc_ensemble_ros.resources import find_weights
 from pcc_ensemble_ros.schema import setting
 
 from ..images.cropper_masks import CropperMasks
@@ -54,7 +53,7 @@ def _pairs(cropper: CropperMasks, seed: int, index: int) -> Iterator[tuple[np.nd
 def _make_shard(job: tuple[Path, int, range]) -> None:
     torch.set_num_threads(1)
     path, seed, indices = job
-    cropper = CropperMasks(find_weights("segmenter"))
+    cropper = CropperMasks("segmenter")
     if pairs := [pair for index in indices for pair in _pairs(cropper, seed, index)]:
         write_arrays(path, pairs)
 

@@ -18,6 +18,7 @@ from torch import nn
 
 from pcc_ensemble_ros.errors import InputError
 from pcc_ensemble_ros.io.atomic import replacing
+from pcc_ensemble_ros.networks.migration import renamed_weights
 from pcc_ensemble_ros.schema import build
 
 from ..recipe import Recipe
@@ -47,7 +48,7 @@ class State:
 
     def load(self, path: Path) -> None:
         try:
-            tensors = load_file(path)
+            tensors = renamed_weights(load_file(path))
         except SafetensorError as error:
             raise InputError(f"{path} is damaged; choose another --output") from error
         for owner, module in self.modules.items():

@@ -14,7 +14,8 @@ from tqdm import tqdm
 
 from pcc_ensemble_ros.errors import InputError
 from pcc_ensemble_ros.networks.checkpoint import Checkpoint, Description
-from pcc_ensemble_ros.networks.registry import NETWORKS, POINT_NETWORKS
+from pcc_ensemble_ros.networks.profile import Profile
+from pcc_ensemble_ros.networks.registry import POINT_NETWORKS, make_network
 from pcc_ensemble_ros.resources import find_weights
 
 from ..recipe import Recipe
@@ -37,9 +38,9 @@ class DivergedError(InputError):
     pass
 
 
-def _first_weights(recipe: Recipe) -> nn.Module:
+def _first_weights(recipe: Recipe, profile: Profile | None) -> nn.Module:
     torch.manual_seed(recipe.seed)
-    network = NETWORKS[recipe.network](**recipe.network_sizes)
+    network = make_network(recipe.network, recipe.network_sizes, profile)
     if recipe.start_from:
         start = Checkpoint.load(find_weights(recipe.start_from))
         try:
@@ -72,6 +73,7 @@ def _save_weights(network: nn.Module, task: Task, step: int, path: Path) -> None
         strategy="fine_tuning" if tuned else recipe.strategy,
         steps=step,
         training_chamfer=None,
+        profile=task.profile,
     )
     checkpoint = Checkpoint(description, network.state_dict())
     checkpoint = checkpoint.halved() if recipe.half_weights else checkpoint
@@ -88,8 +90,9 @@ def _diverged(step: int, weights: Path) -> DivergedError:
 
 def train(recipe: Recipe, data: Path, run: Path, device: torch.device) -> Path:
     """Train, or resume, in the folder `run`. Returns the checkpoint that validated best."""
-    network = _first_weights(recipe).to(device)
+    torch.manual_seed(recipe.seed)  # for a task's own helper
     task = TASKS[recipe.network](recipe, data, device)
+    network = _first_weights(recipe, task.profile).to(device)
     optimisers = make_optimisers(network, task.prepare(network), recipe)
     state = State({"network": network}, list(optimisers))
     if task.helper:

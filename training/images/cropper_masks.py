@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from pathlib import Path
+from dataclasses import replace
 
 import numpy as np
 import torch
 from scipy import ndimage
 
-from pcc_ensemble_ros.cropping.learned_cropper import LearnedCropper
-from pcc_ensemble_ros.networks.checkpoint import Checkpoint
-from pcc_ensemble_ros.ops.device import fastest_dtype
+from pcc_ensemble_ros.cropping.segmenting import Segmenting
+from pcc_ensemble_ros.networks.runner import TorchRuntime
 from pcc_ensemble_ros.ops.label_points import UNLABELLED
-from pcc_ensemble_ros.settings import CropSettings
+from pcc_ensemble_ros.settings import CropSettings, EnsembleSettings
 from pcc_ensemble_ros.simulation.frames import Frame
+from pcc_ensemble_ros.steps import make_segmenting
 
 _LEAST_PIXELS = 15
 _GULLIBLE = 3.5  # log-odds
@@ -21,7 +21,7 @@ _MOST_LOOKALIKES = 4
 _FRINGE = 0.03  # radians around a truss in which a false crop is only its halo
 
 
-def _masks(cropper: LearnedCropper, frame: Frame) -> list[np.ndarray]:
+def _masks(cropper: Segmenting, frame: Frame) -> list[np.ndarray]:
     cloud, labels = frame.cloud(), np.full(frame.depth.shape, UNLABELLED)
     labels[frame.depth > 0] = cropper(*map(torch.from_numpy, (cloud.points, cloud.colours)))
     sizes = np.bincount(labels[labels != UNLABELLED])
@@ -29,10 +29,10 @@ def _masks(cropper: LearnedCropper, frame: Frame) -> list[np.ndarray]:
 
 
 class CropperMasks:
-    def __init__(self, weights: Path) -> None:
-        segmenter = Checkpoint.load(weights).build().to(fastest_dtype(torch.device("cpu")))
-        self._usual = LearnedCropper(segmenter, CropSettings.max_range)
-        self._gullible = LearnedCropper(segmenter, CropSettings.max_range, _GULLIBLE)
+    def __init__(self, weights: str) -> None:
+        runtime = TorchRuntime.of(EnsembleSettings(device="cpu"))
+        self._usual = make_segmenting(CropSettings(weights=weights), runtime)
+        self._gullible = replace(self._usual, leniency=_GULLIBLE)
 
     def usual(self, frame: Frame) -> list[np.ndarray]:
         """The cropper's (H, W) masks."""

@@ -2,19 +2,26 @@
 
 from __future__ import annotations
 
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
 import torch
+import yaml
 from torch import Tensor
 
 from pcc_ensemble_ros.errors import InputError
+from pcc_ensemble_ros.io.atomic import replacing
+from pcc_ensemble_ros.networks.migration import FORMAT_1_PROFILE
+from pcc_ensemble_ros.networks.profile import Profile
 from pcc_ensemble_ros.ops.rasterize import Raster
+from pcc_ensemble_ros.schema import load
 
 from ..tasks.task import sample_pool
 
 Batch = dict[str, Tensor]
 _DEPTH_STEPS = 65535
+_PROFILE = "profile.yaml"
 
 
 def image_fields(height: int, width: int) -> list[tuple[str, str, tuple[int, ...]]]:
@@ -43,8 +50,22 @@ def recolour(rng: np.random.Generator, raster: Raster) -> Raster:
     return raster._replace(colour=colour.clamp_(0, 1).view_as(raster.colour))
 
 
-def as_batch(arrays: dict[str, np.ndarray], device: torch.device) -> Batch:
-    return {name: torch.from_numpy(array.copy()).to(device) for name, array in arrays.items()}
+def as_batch(samples: list[dict[str, np.ndarray]], device: torch.device) -> Batch:
+    stacked = {name: np.stack([sample[name] for sample in samples]) for name in samples[0]}
+    return {name: torch.from_numpy(array).to(device) for name, array in stacked.items()}
+
+
+def read_profile(folder: Path) -> Profile:
+    """That of a folder's records. Before folders stated one, there was only format 1's."""
+    return load(Profile, folder / _PROFILE) if (folder / _PROFILE).exists() else FORMAT_1_PROFILE
+
+
+def claim_folder(folder: Path, profile: Profile) -> None:
+    """State the profile of the records to come, unless the folder holds records of another."""
+    if any(folder.glob("*.npy")) and read_profile(folder) != profile:
+        raise InputError(f"{folder} holds records of another profile; choose another --output")
+    with replacing(folder / _PROFILE) as scratch:
+        scratch.write_text(yaml.safe_dump(asdict(profile)))
 
 
 class Records:

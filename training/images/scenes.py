@@ -6,7 +6,6 @@ import numpy as np
 import torch
 
 from pcc_ensemble_ros.io.camera import Camera
-from pcc_ensemble_ros.networks.segmenter import FOCAL
 from pcc_ensemble_ros.ops.rasterize import rasterize
 from pcc_ensemble_ros.simulation.frames import Frame
 from pcc_ensemble_ros.simulation.geometry import log_uniform
@@ -29,10 +28,10 @@ SCENE_RECORD = np.dtype(
 )
 
 
-def random_window(rng: np.random.Generator) -> Camera:
+def random_window(rng: np.random.Generator, record_focal: float) -> Camera:
     """A part of some camera's image, as wide as one record."""
     focal = rng.uniform(380, 520) if rng.random() < 0.5 else log_uniform(rng, 200, 900)
-    width, height = int(WIDTH * focal / FOCAL), int(HEIGHT * focal / FOCAL)
+    width, height = int(WIDTH * focal / record_focal), int(HEIGHT * focal / record_focal)
     cx, cy = rng.uniform(-1, 1, 2) * [0.4, 0.2] * focal + [width / 2, height / 2]
     return Camera(width, height, focal, focal, cx, cy)
 
@@ -45,15 +44,15 @@ def _anchors(truss: Truss) -> np.ndarray:
     return 0.4 * truss.positions[joints] + 0.6 * truss.centres.mean(0)
 
 
-def scene_record(rng: np.random.Generator, frame: Frame) -> np.ndarray:
+def scene_record(rng: np.random.Generator, frame: Frame, focal: float) -> np.ndarray:
     camera, cloud = frame.camera, frame.cloud()
-    zoom = FOCAL / camera.fx
+    zoom = focal / camera.fx
     cx, cy = np.array([camera.cx, camera.cy]) * zoom + rng.uniform(-0.5, 0.5, 2)
     raster = rasterize(
         torch.from_numpy(cloud.points),
         torch.from_numpy(cloud.colours),
         torch.zeros(len(cloud), dtype=torch.int16),
-        torch.tensor(Camera(WIDTH, HEIGHT, FOCAL, FOCAL, cx, cy).matrix[None], dtype=torch.float32),
+        torch.tensor(Camera(WIDTH, HEIGHT, focal, focal, cx, cy).matrix[None], dtype=torch.float32),
         torch.tensor([zoom], dtype=torch.float32),
         (HEIGHT, WIDTH),
     )

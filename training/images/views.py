@@ -2,161 +2,234 @@
 
 from __future__ import annotations
 
+from functools import cache
+from typing import NamedTuple
+
 import numpy as np
 import torch
 
 from pcc_ensemble_ros.cropping.normalise import Normalisation, observe
 from pcc_ensemble_ros.io.cloud import NO_COLOUR
-from pcc_ensemble_ros.networks.interface import PIXEL, VIEW_HEIGHT, VIEW_WIDTH, Observation
-from pcc_ensemble_ros.networks.trussnet import CELL, cell_centres
-from pcc_ensemble_ros.networks.unet import STRIDE
+from pcc_ensemble_ros.networks.observation import Observation
+from pcc_ensemble_ros.networks.profile import Profile
+from pcc_ensemble_ros.networks.trussnet import (
+    HIDDEN_FRUIT,
+    LAYERS,
+    SEEN_FRUIT,
+    STEM,
+    TRAITS,
+    FruitTraits,
+    cell_centres,
+)
 from pcc_ensemble_ros.simulation.frames import Frame
 from pcc_ensemble_ros.simulation.geometry import unit
 from pcc_ensemble_ros.simulation.truss import Organ
 
 from .records import image_fields, store_image
 
-GRID = VIEW_HEIGHT // STRIDE, VIEW_WIDTH // STRIDE
 DEPTH_BEYOND = 4.0  # normalised units stored behind the crop
 MOST_FRUITS = 64
-VIEW_RECORD = np.dtype(
-    [
-        *image_fields(VIEW_HEIGHT, VIEW_WIDTH),
-        ("mask", "u1", (VIEW_HEIGHT, VIEW_WIDTH)),
-        ("distance", "f4"),
-        ("scale", "f4"),
-        # Rows of both tables: u, v, z, log radius, then the eight traits of a vote.
-        ("fruits", "f4", (MOST_FRUITS, 12)),
-        ("stem", "f2", (*GRID, 12)),
-        ("voted_fruit", "u1", (*GRID, 2)),
-        ("shares", "u1", (*GRID, 3)),
-    ]
-)
-_CELLS = cell_centres(torch.device("cpu")).numpy()
+TARGET_WIDTHS = 3, 1, TRAITS  # a target's columns: u, v and z; log radius; a vote's traits
+
+# A crop stands for a truss that lies mostly inside it, or that makes up much of it.
+_MOSTLY_INSIDE = 0.5
+_MUCH_OF_CROP = 0.35
+
+# Where hidden fruits overlap, a cell votes for the one with the fewest other votes.
+_HIDDEN_PREFERENCE = 1.3  # less its visible share
+_STEM_BAND = 1.125  # cells from a stem's centre line within which cells vote for it
+_MAIN_PREFERENCE = 0.5  # cells by which rachis and peduncle win a cell over a pedicel
+
+# Chances of the inputs that users give besides a coloured scene.
+_ALONE = 0.07
+_ALONE_THINNED = 0.4
+_ALONE_GREY = 0.55
+_THINNED_POINTS = 1000, 4000
+
+
+@cache
+def view_dtype(profile: Profile) -> np.dtype:
+    columns = sum(TARGET_WIDTHS)
+    return np.dtype(
+        [
+            *image_fields(*profile.view_size),
+            ("mask", "u1", profile.view_size),
+            ("distance", "f4"),
+            ("scale", "f4"),
+            ("fruits", "f4", (MOST_FRUITS, columns)),
+            ("stem", "f2", (*profile.grid_size, columns)),
+            ("voted_fruit", "u1", (*profile.grid_size, 2)),  # rows of `fruits`, by layer
+            ("shares", "u1", (*profile.grid_size, len(LAYERS))),  # of 255: how surely to vote
+        ]
+    )
 
 
 class _View:
     """One crop's normalised frame, in numpy."""
 
-    def __init__(self, normalisation: Normalisation) -> None:
+    def __init__(self, normalisation: Normalisation, profile: Profile) -> None:
+        self.profile = profile
         self.centre, self.axes, self.scale = (value[0].double().numpy() for value in normalisation)
         self.distance = np.linalg.norm(self.centre) / self.scale
-        self.projection = normalisation.projections()[0].double().numpy()
+        self.projection = normalisation.projections(profile)[0].double().numpy()
+        self.cells = cell_centres(profile, torch.device("cpu")).numpy()
 
-    def apparent(self, points: np.ndarray, radii: np.ndarray) -> np.ndarray:
-        """(N, 4) u, v, z and log radius, as a vote states them."""
-        local = (points - self.centre) @ self.axes.T / self.scale
-        zoom = self.distance / np.maximum(self.distance + local[:, 2], 0.1)
-        log_radii = np.log(radii / self.scale * zoom)
-        return np.column_stack([local[:, :2] * zoom[:, None], local[:, 2], log_radii])
+    def apparent(self, points: np.ndarray, radii: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """(N, 3) u, v and z, and (N,) log radii, as a vote states them."""
+        x, y, z = ((points - self.centre) @ self.axes.T / self.scale).T
+        zoom = self.distance / np.maximum(self.distance + z, 0.1)
+        return np.column_stack([x * zoom, y * zoom, z]), np.log(radii / self.scale * zoom)
 
     def look_up(self, frame: Frame, uv: np.ndarray) -> np.ndarray:
-        """The part that the camera saw at each (u, v), or -1."""
-        pixels = uv / PIXEL + [(VIEW_WIDTH - 1) / 2, (VIEW_HEIGHT - 1) / 2]
+        """The part that the camera saw at each (..., 2) u and v, or -1."""
+        middle = (np.array([self.profile.view_width, self.profile.view_height]) - 1) / 2
         homography = frame.camera.matrix @ np.linalg.inv(self.projection)
-        source = pixels @ homography[:, :2].T + homography[:, 2]
+        source = (uv / self.profile.pixel + middle) @ homography[:, :2].T + homography[:, 2]
         columns, rows = np.rint(source[..., :2] / source[..., 2:]).astype(int).T
         height, width = frame.parts.shape
         inside = (rows >= 0) & (rows < height) & (columns >= 0) & (columns < width)
         return np.where(inside, frame.parts[rows * inside, columns * inside], -1).T
 
 
+class _TrueFruits(NamedTuple):
+    """(F, ...)"""
+
+    positions: np.ndarray
+    log_radii: np.ndarray
+    traits: np.ndarray
+    parts: np.ndarray
+    centres: np.ndarray  # in the optical frame
+    to_sphere: np.ndarray  # (F, 3, 3) from that frame to where the fruit is the unit sphere
+
+
 def owners_of(frame: Frame, mask: np.ndarray) -> np.ndarray:
-    """Which trusses a crop stands for: those mostly inside it, or that make up much of it."""
-    labels, count = frame.truss_labels(), len(frame.scene.trusses)
-    inside = np.bincount(labels[mask] + 1, minlength=count + 1)[1:]
-    whole = np.bincount(labels.ravel() + 1, minlength=count + 1)[1:]
-    return (inside > 0.5 * whole) | (inside > 0.35 * mask.sum())
+    """Which trusses a crop stands for."""
+    labels = frame.truss_labels() + 1
+    bins = len(frame.scene.trusses) + 1
+    inside = np.bincount(labels[mask], minlength=bins)[1:]
+    whole = np.bincount(labels.ravel(), minlength=bins)[1:]
+    return (inside > _MOSTLY_INSIDE * whole) | (inside > _MUCH_OF_CROP * mask.sum())
+
+
+def _true_fruits(frame: Frame, view: _View, index: int, owned: bool) -> _TrueFruits:
+    truss = frame.scene.trusses[index]
+    radii = truss.diameters / 2
+    semi_axes = view.axes @ truss.fruit_axes
+    lengths = np.linalg.norm(semi_axes, axis=1, keepdims=True)
+    directions = semi_axes / lengths
+    log_stretch = directions * np.log(lengths / radii[:, None, None]) @ directions.swapaxes(1, 2)
+    (xx, xy, xz), (_, yy, yz), _ = log_stretch.transpose(1, 2, 0)
+    belonging = np.full(len(radii), owned)
+    traits = xx, yy, xy, xz, yz, frame.scene.ripeness[index], frame.visible[index], belonging
+    return _TrueFruits(
+        *view.apparent(truss.centres, radii),
+        traits=np.column_stack(traits),
+        parts=frame.scene.first_parts[index] + truss.fruits,
+        centres=truss.centres,
+        to_sphere=np.linalg.inv(truss.fruit_axes),
+    )
+
+
+def _covered(fruits: _TrueFruits, view: _View) -> np.ndarray:
+    """(F, cells) the share of each cell that lies within each fruit's outline."""
+    rays = np.column_stack([view.cells, np.full(len(view.cells), view.distance)]) @ view.axes
+    rays = unit(rays @ fruits.to_sphere.swapaxes(1, 2))
+    centres = fruits.to_sphere @ fruits.centres[..., None]
+    miss = np.sqrt(np.maximum((centres**2).sum(1) - (rays @ centres)[..., 0] ** 2, 0))  # in radii
+    cells_inside = (1 - miss) * np.exp(fruits.log_radii)[:, None] / view.profile.cell
+    return (cells_inside + 0.5).clip(0, 1)
 
 
 def _fruit_targets(
     record: np.ndarray, frame: Frame, view: _View, owners: np.ndarray, alone: bool
 ) -> None:
-    scene, rows, parts, inverses = frame.scene, [], [], []
-    for index, truss in enumerate(scene.trusses):
-        if alone and not owners[index]:
-            continue
-        axes, radii = view.axes @ truss.fruit_axes, truss.diameters / 2
-        lengths = np.linalg.norm(axes, axis=1, keepdims=True)
-        stretch = (axes / lengths * np.log(lengths / radii[:, None, None])) @ (
-            axes / lengths
-        ).transpose(0, 2, 1)
-        traits = scene.ripeness[index], frame.visible[index], np.full(len(radii), owners[index])
-        shapes = stretch[:, [0, 1, 0, 0, 1], [0, 1, 1, 2, 2]]
-        rows.append(np.column_stack([view.apparent(truss.centres, radii), shapes, *traits]))
-        parts.append(scene.first_parts[index] + truss.fruits)
-        inverses.append(np.linalg.inv(truss.fruit_axes) @ view.axes.T)
-    if not rows:
+    shown = np.flatnonzero(owners | (not alone))
+    if not len(shown):
         return
-    table, part, inverse = (np.concatenate(pieces) for pieces in (rows, parts, inverses))
+    trusses = [_true_fruits(frame, view, index, owners[index]) for index in shown.tolist()]
+    fruits = _TrueFruits(*map(np.concatenate, zip(*trusses, strict=True)))
+    if len(fruits.parts) > MOST_FRUITS:
+        most_central = np.linalg.norm(fruits.positions, axis=1).argsort()[:MOST_FRUITS]
+        fruits = _TrueFruits(*(column[most_central] for column in fruits))
+    table = np.column_stack([fruits.positions, fruits.log_radii, fruits.traits])
     record["fruits"][: len(table)] = table
 
-    within = (np.indices((STRIDE, STRIDE)).reshape(2, -1).T - (STRIDE - 1) / 2) * PIXEL
-    seen = (view.look_up(frame, _CELLS[:, None] + within) == part[:, None, None]).mean(-1)
-    # How far each cell's ray passes from each centre, where that fruit is the unit sphere.
-    rays = np.column_stack([_CELLS, np.full(len(_CELLS), view.distance)])
-    rays = unit(rays @ inverse.transpose(0, 2, 1))
-    centres = np.column_stack([table[:, :2], np.full(len(table), view.distance)])
-    centres *= (1 + table[:, 2:3] / view.distance) * view.scale
-    centres = inverse @ centres[..., None]
-    miss = np.sqrt(np.maximum((centres**2).sum(1) - (rays @ centres)[..., 0] ** 2, 0))
-    covered = ((1 - miss) * np.exp(table[:, 3:4]) / CELL + 0.5).clip(0, 1)
-    hidden = (covered - seen).clip(0, 1)
-    # Where hidden fruits overlap, the vote goes to the one that has the fewest other votes.
-    choices = seen.argmax(0), (hidden * (1.3 - table[:, 10:11]) * (1 + table[:, 11:])).argmax(0)
-    for layer, (shares, choice) in enumerate(zip((seen, hidden), choices, strict=True)):
-        record["voted_fruit"][..., layer] = choice.reshape(GRID)
-        record["shares"][..., layer] = 255 * shares[choice, np.arange(len(choice))].reshape(GRID)
+    stride = view.profile.stride
+    within_cell = np.indices((stride, stride)).reshape(2, -1).T - (stride - 1) / 2
+    parts_seen = view.look_up(frame, view.cells[:, None] + within_cell * view.profile.pixel)
+    seen = (parts_seen == fruits.parts[:, None, None]).mean(-1)
+    hidden = (_covered(fruits, view) - seen).clip(0, 1)
+    traits = FruitTraits.of(torch.from_numpy(fruits.traits))
+    need = ((_HIDDEN_PREFERENCE - traits.visible) * (1 + traits.belonging)).numpy()
+
+    layers = {SEEN_FRUIT: (seen, seen), HIDDEN_FRUIT: (hidden, hidden * need[:, None])}
+    for layer, (shares, claims) in layers.items():
+        voted = claims.argmax(0)
+        record["voted_fruit"][..., layer].flat[:] = voted
+        record["shares"][..., layer].flat[:] = 255 * shares[voted, np.arange(len(voted))]
+
+
+def _true_stem(frame: Frame, view: _View, index: int) -> tuple[np.ndarray, np.ndarray]:
+    """Targets at each pixel along a truss's stem, and which of them are rachis or peduncle."""
+    truss = frame.scene.trusses[index]
+    starts, ends, radii = truss.stem_links()
+    pixels = np.linalg.norm(ends - starts, axis=1) / view.scale / view.profile.pixel
+    counts = pixels.astype(int) + 2
+    link = np.repeat(np.arange(len(counts)), counts)
+    along = np.concatenate([np.linspace(0, 1, count) for count in counts])[:, None]
+    positions, log_radii = view.apparent(starts[link] + (ends - starts)[link] * along, radii[link])
+
+    directions = unit(starts - ends)[link] @ view.axes.T
+    organs = truss.organs[1:][link]
+    main = organs <= Organ.RACHIS
+    nodes_seen = view.look_up(frame, positions[:, :2]) - frame.scene.first_parts[index]
+    visible = np.isin(nodes_seen, np.flatnonzero(truss.organs != Organ.FRUIT))
+    traits = directions, main, organs == Organ.PEDUNCLE, visible, np.zeros((len(link), 2))
+    return np.column_stack([positions, log_radii, *traits]).astype(np.float32), main
 
 
 def _stem_targets(record: np.ndarray, frame: Frame, view: _View, owners: np.ndarray) -> None:
-    rows = []
-    for index in np.flatnonzero(owners):
-        truss = frame.scene.trusses[index]
-        starts, ends, radii = truss.stem_links()
-        counts = (np.linalg.norm(ends - starts, axis=1) / view.scale / PIXEL).astype(int) + 2
-        link = np.repeat(np.arange(len(counts)), counts)
-        along = np.concatenate([np.linspace(0, 1, count) for count in counts])[:, None]
-        samples = view.apparent(starts[link] + (ends - starts)[link] * along, radii[link])
-        organs = truss.organs[1:][link]
-        shown = view.look_up(frame, samples[:, :2]) - frame.scene.first_parts[index]
-        visible = np.isin(shown, np.flatnonzero(truss.organs != Organ.FRUIT))
-        flags = organs <= Organ.RACHIS, organs == Organ.PEDUNCLE, visible
-        directions = unit(starts - ends)[link] @ view.axes.T
-        rows.append(np.column_stack([samples, directions, *flags, np.zeros((len(link), 2))]))
-    if not rows:
+    if not owners.any():
         return
-    table = np.concatenate(rows).astype(np.float32)
-    gaps = np.hypot(_CELLS[:, :1] - table[:, 0], _CELLS[:, 1:] - table[:, 1]) / CELL
-    nearest = (gaps - 0.5 * table[:, 7]).argmin(1)
-    shares = (2.25 - 2 * gaps.min(1)).clip(0, 1)
-    record["stem"] = (table[nearest] * (shares > 0)[:, None]).reshape(*GRID, -1)
-    record["shares"][..., 2] = 255 * shares.reshape(GRID)
+    stems = [_true_stem(frame, view, index) for index in np.flatnonzero(owners).tolist()]
+    targets, main = map(np.concatenate, zip(*stems, strict=True))
+    u, v, *_ = targets.T
+    cell_u, cell_v = view.cells.T[..., None]
+    gaps = np.hypot(cell_u - u, cell_v - v) / view.profile.cell
+    nearest = (gaps - _MAIN_PREFERENCE * main.astype(np.float32)).argmin(1)
+    shares = (2 * (_STEM_BAND - gaps.min(1))).clip(0, 1)
+    record["stem"].flat[:] = targets[nearest] * (shares > 0)[:, None]
+    record["shares"][..., STEM].flat[:] = 255 * shares
 
 
 def observe_mask(
-    rng: np.random.Generator, frame: Frame, mask: np.ndarray, alone: bool
+    rng: np.random.Generator, frame: Frame, mask: np.ndarray, profile: Profile, alone: bool
 ) -> tuple[Observation, Normalisation]:
     """The view of a crop. `alone` leaves out the scene, and at times colour and most points."""
     kept = mask if alone else frame.depth > 0
-    if alone and rng.random() < 0.4:
-        kept = kept & (rng.random(mask.shape) < rng.uniform(1000, 4000) / mask.sum())
+    if alone and rng.random() < _ALONE_THINNED:
+        kept = kept & (rng.random(mask.shape) < rng.uniform(*_THINNED_POINTS) / mask.sum())
     cloud = frame.camera.cloud(frame.depth * kept, frame.colour)
-    points, colours = torch.from_numpy(cloud.points), torch.from_numpy(cloud.colours)
-    if alone and rng.random() < 0.55:
+    points = torch.from_numpy(cloud.points)
+    colours = torch.from_numpy(cloud.colours)
+    if alone and rng.random() < _ALONE_GREY:
         colours = torch.full_like(colours, NO_COLOUR)
     inside = torch.from_numpy(mask[kept])
-    return observe(points, colours, inside.short() - 1, [points[inside]])
+    return observe(points, colours, inside.short() - 1, [points[inside]], profile)
 
 
-def view_record(rng: np.random.Generator, frame: Frame, mask: np.ndarray) -> np.ndarray:
-    alone = rng.random() < 0.07
-    observation, normalisation = observe_mask(rng, frame, mask, alone)
-    view, owners = _View(normalisation), owners_of(frame, mask)
-    record = np.zeros((), VIEW_RECORD)
+def view_record(
+    rng: np.random.Generator, frame: Frame, mask: np.ndarray, profile: Profile
+) -> np.ndarray:
+    alone = rng.random() < _ALONE
+    observation, normalisation = observe_mask(rng, frame, mask, profile, alone)
+    view = _View(normalisation, profile)
+    owners = owners_of(frame, mask)
+    record = np.zeros((), view_dtype(profile))
     store_image(record, observation.view, 0, float(view.distance) + DEPTH_BEYOND)
     record["mask"] = (observation.view.mask[0] * 255).round()
-    record["distance"], record["scale"] = view.distance, view.scale
+    record["distance"] = view.distance
+    record["scale"] = view.scale
     _fruit_targets(record, frame, view, owners, alone)
     _stem_targets(record, frame, view, owners)
     return record

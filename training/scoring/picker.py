@@ -25,7 +25,7 @@ from pcc_ensemble_ros.stopwatch import Stopwatch
 from ..datasets.layouts import open_dataset
 from ..fitting.ensembles import write_definition
 from ..recipe import Reading
-from .shape_scores import ShapeCompleter
+from .shape_scores import PairCompleter
 
 _WORTHWHILE = 0.005  # the share by which another member must lower the error
 
@@ -71,11 +71,11 @@ def _on_pairs(folder: Path, budget: Budget) -> Measure:
     )
 
     def measure(settings: Settings) -> tuple[float, float]:
-        complete, errors, times = ShapeCompleter(settings), [], []
+        complete, errors, times = PairCompleter(settings), [], []
         for _, partial, truth in pairs:
             watch = Stopwatch(device)
-            (points,) = complete(partial)
-            watch.lap("complete")
+            with watch.stage("complete"):
+                (points,) = complete(partial)
             times.append(watch.stop()["total"])
             errors.append(float(chamfer(points[None], truth)))
         return fmean(errors), median(times)

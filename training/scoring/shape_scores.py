@@ -16,12 +16,13 @@ from pcc_ensemble_ros.errors import InputError
 from pcc_ensemble_ros.evaluation.cloud_metrics import compare, formulas
 from pcc_ensemble_ros.evaluation.tables import markdown
 from pcc_ensemble_ros.networks.definition import load_definition
-from pcc_ensemble_ros.ops.device import choose_device, choose_dtype
+from pcc_ensemble_ros.networks.members import load_members
+from pcc_ensemble_ros.networks.runner import TorchRuntime
 from pcc_ensemble_ros.schema import setting
-from pcc_ensemble_ros.settings import EnsembleSettings
+from pcc_ensemble_ros.settings import EnsembleSettings, PoolCriterion
 from pcc_ensemble_ros.surface.criteria import combine
-from pcc_ensemble_ros.surface.members import Members
 from pcc_ensemble_ros.surface.pool import Pool
+from pcc_ensemble_ros.surface.sources import PointSource
 
 from ..datasets.layouts import open_dataset
 from ..recipe import Reading
@@ -40,29 +41,31 @@ class Scoring(EnsembleSettings):
     data: Reading = field(default_factory=Reading)
 
 
-class ShapeCompleter:
+class PairCompleter:
     """An ensemble of point networks, for clouds that need no cropping."""
 
     def __init__(self, settings: EnsembleSettings) -> None:
-        definition, self.device = load_definition(settings.ensemble), choose_device(settings.device)
-        members = Members(definition, self.device, choose_dtype(settings.precision, self.device))
-        if members.drawing_voters or not members.points:
+        definition = load_definition(settings.ensemble)
+        members = load_members(definition)
+        criterion = members.criterion(definition.criterion_for(settings))
+        if members.trussnets or criterion == "parts":
             raise InputError(
                 f"the ensemble {settings.ensemble} has a trussnet, which needs a camera's whole "
                 "view; name one of point networks with --ensemble"
             )
-        self.networks, self.chamfers, self.combiner = (
-            members.points,
-            members.chamfers,
-            members.combiner,
-        )
-        self._criterion, self._count = definition.criterion_for(settings), settings.points
+        runtime = TorchRuntime.of(settings)
+        self.device = runtime.device
+        self.networks = PointSource(members.point_networks, runtime)
+        self.chamfers = torch.tensor(members.chamfers, device=self.device)
+        self._combiner = runtime.load([members.combiner]) if members.combiner else None
+        self._criterion: PoolCriterion = criterion
+        self._count = settings.points
 
     @torch.inference_mode()
     def __call__(self, partial: Tensor) -> list[Tensor]:
         """A (P, 3) cloud for each of (B, N, 3)."""
-        pool = Pool.of(self.networks(partial), self.chamfers, partial)
-        return combine(self._criterion, pool, self._count, self.combiner).kept()
+        pool = Pool.of(self.networks.complete(partial), self.chamfers, partial)
+        return combine(self._criterion, pool, self._count, self._combiner).kept()
 
 
 def by_category(scored: Iterable[tuple[str, Scores]]) -> list[dict[str, object]]:
@@ -86,7 +89,7 @@ def legend(unit: str, threshold: float, emd_points: int) -> str:
 
 def score_shapes(scoring: Scoring, data: Path) -> dict[str, list[dict[str, object]]]:
     """Tables by their titles. Cropped shapes have one for the missing part too."""
-    complete, dataset = ShapeCompleter(scoring), open_dataset(data, scoring.data)
+    complete, dataset = PairCompleter(scoring), open_dataset(data, scoring.data)
     scored = defaultdict(list)
     for names, partial, truths in dataset.read(scoring.split).batches(
         _BATCH, complete.device, scoring.most

@@ -38,8 +38,8 @@ def _cost(encoder: nn.Module, device: torch.device) -> dict[str, object]:
     with torch.inference_mode():
         for _ in range(_COST_RUNS):
             watch = Stopwatch(device)
-            encoder.eval()(Scan(points))
-            watch.lap("forward")
+            with watch.stage("forward"):
+                encoder.eval()(Scan(points))
             times.append(watch.stop()["total"] / _COST_BATCH)
     return {
         "weights, millions": sum(weight.numel() for weight in encoder.parameters()) / 1e6,

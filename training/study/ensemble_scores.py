@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 from pcc_ensemble_ros.evaluation.cloud_metrics import compare
 from pcc_ensemble_ros.io.atomic import replacing
-from pcc_ensemble_ros.settings import Criterion
+from pcc_ensemble_ros.settings import PoolCriterion
 
 from ..scoring.shape_scores import by_category
 from .outputs import Outputs
@@ -27,7 +27,7 @@ class Entry:
     learners: tuple[str, ...]
     strategy: str
     runs: tuple[Path, ...]
-    criterion: Criterion
+    criterion: PoolCriterion
 
     @property
     def name(self) -> str:

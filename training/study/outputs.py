@@ -8,16 +8,16 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from pcc_ensemble_ros.io.atomic import replacing
+from pcc_ensemble_ros.networks.members import load_combiner, load_member, training_chamfer
+from pcc_ensemble_ros.networks.runner import Runner, TorchRuntime
 from pcc_ensemble_ros.ops.device import fastest_dtype
-from pcc_ensemble_ros.resources import find_weights
-from pcc_ensemble_ros.settings import Criterion
+from pcc_ensemble_ros.settings import PoolCriterion
 from pcc_ensemble_ros.surface.criteria import combine
-from pcc_ensemble_ros.surface.members import load_combiner, load_member
-from pcc_ensemble_ros.surface.point_members import PointMembers
 from pcc_ensemble_ros.surface.pool import Pool
+from pcc_ensemble_ros.surface.sources import PointSource
 
 from ..datasets.layouts import Dataset
 from ..fitting.run_folder import WEIGHTS
@@ -37,31 +37,30 @@ class Outputs:
             torch.cat(truth),
         )
         self.tag = hashlib.sha256(self.partial.cpu().numpy().tobytes()).hexdigest()[:12]
-        self._device, self._chamfers = device, dict[Path, float]()
-        self._combiner: nn.Module | None = None
+        self._runtime = TorchRuntime(device, fastest_dtype(device))
+        self._chamfers: dict[Path, float] = {}
+        self._combiner: Runner | None = None
         if dataset.holds_trusses():
-            self._combiner = load_combiner(find_weights("combiner"), device, fastest_dtype(device))
+            self._combiner = self._runtime.load([load_combiner("combiner")])
 
     @torch.inference_mode()
     def of(self, run: Path) -> np.ndarray:
         path = run / f"outputs_{self.tag}.npy"
         if not path.exists():
-            member = PointMembers(
-                [load_member(run / WEIGHTS)], self._device, fastest_dtype(self._device)
-            )
-            points = torch.cat([member(batch)[0] for batch in self.partial.split(_BATCH)])
+            member = PointSource([load_member(run / WEIGHTS)], self._runtime)
+            points = torch.cat([member.complete(batch)[0] for batch in self.partial.split(_BATCH)])
             with replacing(path) as scratch:
                 np.save(scratch, points.cpu().numpy())
         return np.load(path, mmap_mode="r")
 
     def _chamfer(self, run: Path) -> float:
         if run not in self._chamfers:
-            self._chamfers[run] = load_member(run / WEIGHTS).description.training_chamfer or 1.0
+            self._chamfers[run] = training_chamfer(load_member(run / WEIGHTS))
         return self._chamfers[run]
 
     @torch.inference_mode()
     def combined(
-        self, runs: Sequence[Path], criterion: Criterion, count: int, most: int | None = None
+        self, runs: Sequence[Path], criterion: PoolCriterion, count: int, most: int | None = None
     ) -> list[Tensor]:
         """A cloud for each pair, or for the first `most`."""
         outputs, clouds = [self.of(run) for run in runs], []

@@ -8,11 +8,11 @@ from typing import Any, Literal
 from pcc_ensemble_ros.errors import InputError
 from pcc_ensemble_ros.resources import find_preset
 from pcc_ensemble_ros.schema import load, read_yaml, setting
-from pcc_ensemble_ros.settings import Criterion
+from pcc_ensemble_ros.settings import PoolCriterion
 
 from ..recipe import Recipe, Strategy, load_recipe
 
-THESIS_CRITERIA: tuple[Criterion, ...] = "aggregation", "uniform", "performance"
+THESIS_CRITERIA: tuple[PoolCriterion, ...] = "aggregation", "uniform", "performance"
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class EnsemblePlan(Plan):
     strategies: tuple[Strategy, ...] = ("random_initialisation", "bagging")
     homogeneous: tuple[int, ...] = setting((3, 6, 10), "Sizes.", low=2)
     heterogeneous: tuple[int, ...] = setting((3, 6), "Sizes.", low=2)
-    our_criteria: tuple[Criterion, ...] = ("voting", "fusion", "consensus")  # on the largest
+    our_criteria: tuple[PoolCriterion, ...] = ("voting", "fusion", "consensus")  # on the largest
     points: int = setting(2048, "The equal count.", low=1)
 
     def __post_init__(self) -> None:

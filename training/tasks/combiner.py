@@ -9,18 +9,19 @@ import torch
 from torch import Tensor, nn
 from tqdm import tqdm
 
+from pcc_ensemble_ros.cropping.normalise import fit_frames
 from pcc_ensemble_ros.networks.combiner import POOLED
 from pcc_ensemble_ros.ops.chamfer import chamfer, gaps
 from pcc_ensemble_ros.ops.farthest import spread
 from pcc_ensemble_ros.settings import EnsembleSettings
-from pcc_ensemble_ros.surface.consensus import MEASURED, consensus, point_weights
-from pcc_ensemble_ros.surface.point_frames import fit_frames
+from pcc_ensemble_ros.surface.consensus import MEASURED, consensus
 from pcc_ensemble_ros.surface.pool import Pool, resample
+from pcc_ensemble_ros.surface.trust import point_weights
 
 from ..datasets.layouts import open_dataset
 from ..datasets.pairs import POINTS, Pairs
 from ..recipe import Recipe
-from ..scoring.shape_scores import ShapeCompleter
+from ..scoring.shape_scores import PairCompleter
 from .task import LayersTask, sample_pool
 
 _MOST_PAIRS, _MOST_VALIDATED = 8000, 96
@@ -32,7 +33,7 @@ _SOME_MEMBERS = 0.3  # of the steps; the rest see all
 class CombinerTask(LayersTask):
     def __init__(self, recipe: Recipe, data: Path, device: torch.device) -> None:
         super().__init__(recipe, device)
-        self._members = ShapeCompleter(
+        self._members = PairCompleter(
             EnsembleSettings(recipe.combines, device=str(device), precision=recipe.precision)
         )
         dataset = open_dataset(data, recipe.data)
@@ -50,7 +51,7 @@ class CombinerTask(LayersTask):
             pairs.batches(_BATCH, self.device, most), "members", delay=2
         ):
             frames = fit_frames(partial, self.normalisation)
-            clouds = spread(partial, MEASURED), complete, *self._members.networks(partial)
+            clouds = spread(partial, MEASURED), complete, *self._members.networks.complete(partial)
             rows.append([frames.from_metres(cloud).half() for cloud in clouds])
         return [torch.cat(column) for column in zip(*rows, strict=True)]
 

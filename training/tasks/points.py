@@ -8,12 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from pcc_ensemble_ros.cropping.normalise import fit_frames
 from pcc_ensemble_ros.errors import InputError
 from pcc_ensemble_ros.networks.checkpoint import Checkpoint
 from pcc_ensemble_ros.networks.layers import freeze, set_precision
 from pcc_ensemble_ros.networks.scan import Scan
 from pcc_ensemble_ros.ops.chamfer import chamfer
-from pcc_ensemble_ros.surface.point_frames import fit_frames
 
 from ..datasets.layouts import open_dataset
 from ..datasets.pairs import Pairs

@@ -9,10 +9,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from pcc_ensemble_ros.networks.segmenter import EMBEDDING_UNIT, FOCAL, embed, pair_evidence
-from pcc_ensemble_ros.networks.unet import STRIDE
+from pcc_ensemble_ros.networks.profile import Profile
+from pcc_ensemble_ros.networks.segmenter import EMBEDDING_UNIT, embed, pair_evidence
 
-from ..images.records import Batch, Records, as_batch, recolour, restore_image
+from ..images.records import Batch, Records, as_batch, read_profile, recolour, restore_image
 from ..images.scenes import DEEPEST, HEIGHT, SCENE_RECORD, WIDTH
 from ..recipe import Recipe
 from .task import UNetTask
@@ -46,43 +46,47 @@ def _window(rng: np.random.Generator, record: np.void) -> dict[str, np.ndarray]:
 
 
 class SegmenterTask(UNetTask):
+    profile: Profile
     normalisation = "metres"
 
     def __init__(self, recipe: Recipe, data: Path, device: torch.device) -> None:
         super().__init__(recipe, device)
+        self.profile = read_profile(data)
         self._records = Records(data, "scenes", SCENE_RECORD, recipe.bag)
         self.samples = len(self._records)
 
     def losses(self, network: nn.Module, step: int) -> dict[str, Tensor]:
         rng, count = self.randomness(step), self.recipe.batch
         samples = [_window(rng, record) for record in self._records.draw(rng, count)]
-        batch = as_batch({k: np.stack([s[k] for s in samples]) for k in samples[0]}, self.device)
+        batch = as_batch(samples, self.device)
         parts = batch["parts"].long()
         is_truss = (parts > 0).float()
         raster = recolour(rng, restore_image(batch, DEEPEST, is_truss))
-        found = network(raster)
+        found = network(raster.colour, raster.depth, raster.coverage)
 
         valid = raster.depth.sign()
         is_fruit = batch["is_fruit"].gather(1, parts.flatten(1)).view_as(parts).float()
         # Far fruit and thin stems have few pixels, but matter as much as near fruit.
         weight = valid + is_truss * (2 * raster.depth.clamp_max(1.2) + 2.5 * (1 - is_fruit))
-        fruit_share, seen = F.avg_pool2d(torch.stack([is_fruit, valid]), STRIDE)
+        fruit_share, seen = F.avg_pool2d(torch.stack([is_fruit, valid]), self.profile.stride)
         cross_entropy = F.binary_cross_entropy_with_logits
         return {
             "truss": 10 * cross_entropy(found.truss, is_truss, weight),
             "fruit": 10 * cross_entropy(found.fruit, fruit_share / (seen + 1e-6), seen),
-            **_grouping_losses(batch, raster.depth, found.offsets),
+            **_grouping_losses(batch, raster.depth, found.offsets, self.profile),
         }
 
 
-def _grouping_losses(batch: Batch, depth: Tensor, offsets: Tensor) -> dict[str, Tensor]:
+def _grouping_losses(
+    batch: Batch, depth: Tensor, offsets: Tensor, profile: Profile
+) -> dict[str, Tensor]:
     images = torch.arange(len(depth), device=depth.device)[:, None]
     rows, columns = batch["pixels"] // depth.shape[2], batch["pixels"] % depth.shape[2]
     parts = batch["parts"][images, rows, columns].long()
     z = depth[images, rows, columns].clamp_min(0.1)[..., None]
     pixels = torch.stack([columns, rows], dim=-1) - batch["principal_point"][:, None]
-    points = torch.cat([pixels * z / FOCAL, z], dim=-1)
-    embeddings = embed(points, offsets[images, rows // STRIDE, columns // STRIDE])
+    points = torch.cat([pixels * z / profile.focal, z], dim=-1)
+    embeddings = embed(points, offsets[images, rows // profile.stride, columns // profile.stride])
     misses = (embeddings[..., :3] - batch["anchors"][images, parts] / EMBEDDING_UNIT).abs().sum(-1)
 
     evidence, closeness = pair_evidence(points, embeddings, _PAIR_REACH)

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from pcc_ensemble_ros.networks.checkpoint import Checkpoint
 from pcc_ensemble_ros.networks.layers import set_precision
+from pcc_ensemble_ros.networks.profile import Profile
 from pcc_ensemble_ros.ops.device import choose_dtype
 from pcc_ensemble_ros.ops.kernel_check import enable_kernels
 
@@ -27,6 +28,7 @@ def sample_pool(count: int, bag: int | None, stream: int = 0) -> np.ndarray:
 
 class Task:
     normalisation: str  # as its checkpoints state it
+    profile: Profile | None = None  # likewise
     samples: int  # in the training set
 
     def __init__(self, recipe: Recipe, device: torch.device) -> None:

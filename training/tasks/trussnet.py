@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -10,114 +11,185 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from pcc_ensemble_ros.networks.checkpoint import Checkpoint
-from pcc_ensemble_ros.networks.interface import Observation
-from pcc_ensemble_ros.networks.trussnet import FRUIT_TRAITS, STEM_TRAITS, Votes
+from pcc_ensemble_ros.networks.profile import Profile
+from pcc_ensemble_ros.networks.trussnet import (
+    FRUIT_LAYERS,
+    HIDDEN_FRUIT,
+    SHAPE_GAIN,
+    STEM,
+    FruitTraits,
+    StemTraits,
+    Votes,
+)
 
-from ..images.records import Batch, Records, as_batch, recolour, restore_image
-from ..images.views import DEPTH_BEYOND, MOST_FRUITS, VIEW_RECORD
+from ..images.records import Batch, Records, as_batch, read_profile, recolour, restore_image
+from ..images.views import DEPTH_BEYOND, MOST_FRUITS, TARGET_WIDTHS, view_dtype
 from ..recipe import Recipe
 from ..scoring.measure import training_chamfer
 from .task import UNetTask
 
-_IMAGES = "colour", "coverage", "depth", "mask", "stem", "voted_fruit", "shares"
+LOSS_WEIGHTS = {
+    "presence": 10.0,
+    "centre": 1.0,
+    "likelihood": 0.5,
+    "radius": 8.0,
+    "traits": 1.0,
+    "belonging": 1.0,
+    "stem": 0.7,
+    "stem_traits": 0.6,
+}
+_PRESENCE_BY_LAYER = 1.0, 1.2, 1.0
+_SHAPE_WEIGHT = 2.0  # against ripeness and the visible share
+_DIRECTION_WEIGHT = 0.3  # against a stem's flags and radius
+_NEIGHBOUR_BELONGING = 3.0  # taking a neighbour's fruit is worse than giving up one's own
+_WORST_CENTRE = 3  # radii of error, beyond which a vote is no worse
+
+# How much each vote counts.
+_LEAST_SHARE = 0.1  # of a cell, for its vote to have a target
+_FEWEST_VOTES = 4  # added to a fruit's, so that a sliver does not count as a whole fruit
+_NEIGHBOUR_WEIGHT = 0.3  # for the fruit of another truss
+_HIDDEN_WEIGHT = 0.9  # for a hidden vote, falling by the next with the fruit's visible share
+_HIDDEN_DISCOUNT = 0.7
+_PEDUNCLE_WEIGHT = 3.0
+# The usual sums of those weights in a view, by which losses stay near 1.
+_USUAL_FRUIT_WEIGHT = 25
+_USUAL_STEM_WEIGHT = 150
+
+_RECOLOURED = 0.7  # of the batches
 _MEASURED_FRAMES = 80
-_cross_entropy = F.binary_cross_entropy_with_logits
+_IMAGES = "colour", "coverage", "depth", "mask", "stem", "voted_fruit", "shares"
+
+
+class Targets(NamedTuple):
+    """(n, ...)"""
+
+    positions: Tensor
+    log_radii: Tensor
+    traits: Tensor
+
+    @classmethod
+    def of(cls, rows: Tensor) -> Targets:
+        positions, log_radii, traits = rows.split(TARGET_WIDTHS, dim=1)
+        return cls(positions, log_radii[:, 0], traits)
+
+
+def _signs(x: int, y: int, leading_traits: list[int]) -> np.ndarray:
+    """What a mirror does to a row of targets: only its place and its first traits can change."""
+    unchanged_z_and_radius = [1, 1]
+    signs = np.ones(sum(TARGET_WIDTHS), np.float32)
+    leading = [x, y, *unchanged_z_and_radius, *leading_traits]
+    signs[: len(leading)] = leading
+    return signs
 
 
 def _mirrored(rng: np.random.Generator, record: np.void) -> dict[str, np.ndarray]:
     y, x = rng.choice([-1, 1], 2)
+    direction = [x, y, 1]
+    shape = [x * x, y * y, x * y, x, y]
     sample = {name: record[name][::y, ::x] for name in _IMAGES}
     return sample | {
-        "stem": sample["stem"] * np.array([x, y, 1, 1, x, y, 1, 1, 1, 1, 1, 1], np.float32),
-        "fruits": record["fruits"] * np.array([x, y, 1, 1, 1, 1, x * y, x, y, 1, 1, 1], np.float32),
+        "stem": sample["stem"] * _signs(x, y, direction),
+        "fruits": record["fruits"] * _signs(x, y, shape),
         "distance": record["distance"],
         "scale": record["scale"],
     }
 
 
+def _cross_entropy(logits: Tensor, truth: Tensor) -> Tensor:
+    return F.binary_cross_entropy_with_logits(logits, truth, reduction="none")
+
+
 class TrussNetTask(UNetTask):
+    profile: Profile
     normalisation = "view"
 
     def __init__(self, recipe: Recipe, data: Path, device: torch.device) -> None:
         super().__init__(recipe, device)
-        self._records = Records(data, "views", VIEW_RECORD, recipe.bag)
+        self.profile = read_profile(data)
+        self._records = Records(data, "views", view_dtype(self.profile), recipe.bag)
         self.samples = len(self._records)
 
     def losses(self, network: nn.Module, step: int) -> dict[str, Tensor]:
-        rng, count = self.randomness(step), self.recipe.batch
-        samples = [_mirrored(rng, record) for record in self._records.draw(rng, count)]
-        batch = as_batch({k: np.stack([s[k] for s in samples]) for k in samples[0]}, self.device)
+        rng = self.randomness(step)
+        records = self._records.draw(rng, self.recipe.batch)
+        batch = as_batch([_mirrored(rng, record) for record in records], self.device)
         deepest = batch["distance"][:, None, None] + DEPTH_BEYOND
         view = restore_image(batch, deepest, batch["mask"] / 255)
-        if rng.random() < 0.7:
+        if rng.random() < _RECOLOURED:
             view = recolour(rng, view)
-        votes = network(Observation(view, batch["distance"], batch["scale"]))
+        votes = network(*view, batch["distance"], batch["scale"])
+
         shares = batch["shares"].flatten(1, 2).mT / 255
-        presence = _cross_entropy(votes.logits, shares, reduction="none").mean((0, 2))
-        return {
-            "presence": presence @ presence.new_tensor([10.0, 12.0, 10.0]),
+        presence = _cross_entropy(votes.logits, shares).mean((0, 2))
+        losses = {
+            "presence": presence @ presence.new_tensor(_PRESENCE_BY_LAYER),
             **_fruit_losses(votes, batch, shares),
             **_stem_losses(votes, batch, shares),
         }
+        return {name: LOSS_WEIGHTS[name] * loss for name, loss in losses.items()}
 
     def training_chamfer(self, checkpoint: Checkpoint) -> float:
         return training_chamfer(checkpoint, min(checkpoint.description.steps, _MEASURED_FRAMES))
 
 
-def _misses(
-    votes: Votes, cells: tuple[Tensor | int, ...], targets: Tensor
-) -> tuple[Tensor, Tensor]:
-    """(n, 2) errors across and along the ray, and their Laplace negative log-likelihood."""
-    offset = votes.positions[cells] - targets[:, :3]
-    across = (offset[:, :2].square().sum(1) + 1e-8).sqrt()
-    errors = torch.stack([across, offset[:, 2].abs()], dim=1)
-    log_errors = votes.log_errors[cells]
-    return errors, (errors / log_errors.exp() + log_errors).sum(1)
+def _misses(votes: Votes, targets: Targets) -> tuple[Tensor, Tensor]:
+    """(n, 2) errors across and along the ray, and their (n,) Laplace negative log-likelihood."""
+    across, along = (votes.positions - targets.positions).split([2, 1], dim=1)
+    errors = torch.cat([(across.square().sum(1, keepdim=True) + 1e-8).sqrt(), along.abs()], dim=1)
+    return errors, (errors / votes.log_errors.exp() + votes.log_errors).sum(1)
 
 
 def _fruit_losses(votes: Votes, batch: Batch, shares: Tensor) -> dict[str, Tensor]:
-    cells = image, layer, cell = (shares[:, :2] > 0.1).nonzero(as_tuple=True)
+    """`shares` is (B, layers, cells)."""
+    image, layer, cell = (shares[:, FRUIT_LAYERS] > _LEAST_SHARE).nonzero(as_tuple=True)
+    votes = Votes(*(column[image, layer, cell] for column in votes))
+    share = shares[image, layer, cell]
     fruit = batch["voted_fruit"].flatten(1, 2)[image, cell, layer].long()
-    targets = batch["fruits"][image, fruit]
-    shapes, ripeness, visible, belongs = targets[:, 4:].split(FRUIT_TRAITS, dim=1)
-    # A large fruit casts many votes and a half-hidden one few; this evens them out in part.
-    ballot = (image * 2 + layer) * MOST_FRUITS + fruit
-    weight = shares[cells] / (torch.bincount(ballot, shares[cells])[ballot] + 4).sqrt()
-    weight = (
-        weight * (0.3 + 0.7 * belongs[:, 0]) * torch.where(layer > 0, 0.9 - 0.7 * visible[:, 0], 1)
-    )
-    weight = weight / (25 * len(shares))
+    targets = Targets.of(batch["fruits"][image, fruit])
+    true = FruitTraits.of(targets.traits)
+    stated = FruitTraits.of(votes.traits)
 
-    errors, likelihood = _misses(votes, cells, targets)
-    said = votes.traits[cells].split(FRUIT_TRAITS, dim=1)
-    traits = (
-        (0.2 * said[0] - shapes).abs().sum(1) * 2
-        + (said[1] - ripeness).abs()[:, 0]
-        + (said[2] - visible).abs()[:, 0]
+    # A large fruit casts many votes and a half-hidden one few; this evens them out in part.
+    ballot = (image * FRUIT_LAYERS.stop + layer) * MOST_FRUITS + fruit
+    weight = share / (torch.bincount(ballot, share)[ballot] + _FEWEST_VOTES).sqrt()
+    weight *= torch.where(true.belonging > 0, 1, _NEIGHBOUR_WEIGHT)
+    weight *= torch.where(
+        layer == HIDDEN_FRUIT, _HIDDEN_WEIGHT - _HIDDEN_DISCOUNT * true.visible, 1
     )
-    membership = _cross_entropy(said[3], belongs, reduction="none")[:, 0] * (3 - 2 * belongs[:, 0])
+    weight /= _USUAL_FRUIT_WEIGHT * len(shares)
+
+    errors, likelihood = _misses(votes, targets)
+    traits = (
+        _SHAPE_WEIGHT * (SHAPE_GAIN * stated.shape - true.shape).abs().sum(1)
+        + (stated.ripeness - true.ripeness).abs()
+        + (stated.visible - true.visible).abs()
+    )
+    belonging = _cross_entropy(stated.belonging, true.belonging)
     return {
-        "centre": weight @ (errors.sum(1) / targets[:, 3].exp()).clamp_max(3),
-        "likelihood": 0.5 * weight @ likelihood,
-        "radius": 8 * weight @ (votes.log_radii[cells] - targets[:, 3]).abs(),
+        "centre": weight @ (errors.sum(1) / targets.log_radii.exp()).clamp_max(_WORST_CENTRE),
+        "likelihood": weight @ likelihood,
+        "radius": weight @ (votes.log_radii - targets.log_radii).abs(),
         "traits": weight @ traits,
-        "belonging": weight @ membership,
+        "belonging": weight
+        @ (belonging * torch.where(true.belonging > 0, 1, _NEIGHBOUR_BELONGING)),
     }
 
 
 def _stem_losses(votes: Votes, batch: Batch, shares: Tensor) -> dict[str, Tensor]:
-    image, cell = (shares[:, 2] > 0.1).nonzero(as_tuple=True)
-    cells = image, 2, cell
-    targets = batch["stem"].flatten(1, 2)[image, cell]
-    directions, flags, _ = targets[:, 4:].split(STEM_TRAITS, dim=1)
-    weight = shares[cells] * (1 + 2 * flags[:, 1]) / (150 * len(shares))
-    said = votes.traits[cells].split(STEM_TRAITS, dim=1)
+    image, cell = (shares[:, STEM] > _LEAST_SHARE).nonzero(as_tuple=True)
+    votes = Votes(*(column[image, STEM, cell] for column in votes))
+    targets = Targets.of(batch["stem"].flatten(1, 2)[image, cell])
+    true = StemTraits.of(targets.traits)
+    stated = StemTraits.of(votes.traits)
+
+    weight = shares[image, STEM, cell] * torch.where(true.peduncle > 0, _PEDUNCLE_WEIGHT, 1)
+    weight /= _USUAL_STEM_WEIGHT * len(shares)
+    _, likelihood = _misses(votes, targets)
     traits = (
-        0.3 * (said[0] - directions).abs().sum(1)
-        + _cross_entropy(said[1], flags, reduction="none").sum(1)
-        + (votes.log_radii[cells] - targets[:, 3]).abs()
+        _DIRECTION_WEIGHT * (stated.direction - true.direction).abs().sum(1)
+        + _cross_entropy(stated.main, true.main)
+        + _cross_entropy(stated.peduncle, true.peduncle)
+        + _cross_entropy(stated.visible, true.visible)
+        + (votes.log_radii - targets.log_radii).abs()
     )
-    return {
-        "stem": 0.7 * weight @ _misses(votes, cells, targets)[1],
-        "stem_traits": 0.6 * weight @ traits,
-    }
+    return {"stem": weight @ likelihood, "stem_traits": weight @ traits}

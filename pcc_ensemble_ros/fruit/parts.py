@@ -1,8 +1,4 @@
-"""What a member is given and what it returns, all in a crop's normalised frame.
-
-That frame has z along the camera's ray to the crop and x along the crop's long side. The camera
-sits at (0, 0, -distance), and the view spans x from -1 to 1 where z is 0.
-"""
+"""A truss's parts, its fruits and pieces of stem, in a crop's normalised frame."""
 
 from __future__ import annotations
 
@@ -10,21 +6,15 @@ from typing import NamedTuple
 
 from torch import Tensor
 
-from pcc_ensemble_ros.ops.rasterize import Raster
-
-VIEW_HEIGHT, VIEW_WIDTH = 112, 160
-PIXEL = 2 / VIEW_WIDTH
+ACCEPTED = 0.5  # the confidence from which a fruit or a piece of stem counts
 HIDDEN = 0.08  # a fruit with less of its outline in sight counts as inferred
 AXIS_WEIGHTS = 1, 1, 0.6  # of x, y and z when matching positions: depth is the less certain
-ACCEPTED = 0.5  # the confidence from which a fruit or a piece of stem counts
 
-
-class Observation(NamedTuple):
-    """B crops, each with its surroundings, which tell an occluder from an outline."""
-
-    view: Raster  # depth is measured from the camera, in normalised units
-    distance: Tensor  # (B,)
-    scale: Tensor  # (B,) metres per unit
+# The members agree on so many parts a crop. A part's number is its fruit's slot, or FRUIT_SLOTS
+# plus its node of stem's.
+FRUIT_SLOTS = 48
+STEM_SLOTS = 96
+NO_PART = -1
 
 
 class Fruits(NamedTuple):
@@ -53,10 +43,23 @@ class Stem(NamedTuple):
     confidence: Tensor
 
 
-class Completion(NamedTuple):
-    """A row for each crop and member, members varying fastest."""
+class Proposals(NamedTuple):
+    """What each of M trussnets read by itself, (B, M, ...), and the part that each became."""
 
-    points: Tensor  # (B, P, 3)
-    parts: Tensor  # (B, P) each point's fruit, or K + its piece of stem; -1 if there is none
     fruits: Fruits
     stem: Stem
+    fruit_parts: Tensor
+    stem_parts: Tensor
+
+
+class Agreement(NamedTuple):
+    """The members' parts, matched and averaged. An `error` here includes their disagreement."""
+
+    fruits: Fruits
+    stem: Stem
+    proposals: Proposals
+
+
+def of_parts(values: Tensor, parts: Tensor) -> Tensor:
+    """(B, K) values at (B, N) part numbers; zero or false for NO_PART."""
+    return values.gather(1, parts.clamp_min(0)) * (parts != NO_PART)

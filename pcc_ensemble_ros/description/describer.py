@@ -1,0 +1,93 @@
+"""The last step: turns the batched tensors into trusses, in metres in the input's frame."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from operator import itemgetter
+
+import numpy as np
+
+from pcc_ensemble_ros.cropping.crops import Crops
+from pcc_ensemble_ros.cropping.intake import why_empty
+from pcc_ensemble_ros.description.cut import find_cut
+from pcc_ensemble_ros.description.omissions import omissions
+from pcc_ensemble_ros.description.points import off_skin, paint
+from pcc_ensemble_ros.description.poses import axes_along, bounding_box, pose_of
+from pcc_ensemble_ros.description.reading import Reading
+from pcc_ensemble_ros.description.stem import trace_stem
+from pcc_ensemble_ros.fruit.reader import Parts
+from pcc_ensemble_ros.io.cloud import Cloud
+from pcc_ensemble_ros.ops.nests import map_leaves
+from pcc_ensemble_ros.ops.transfer import download
+from pcc_ensemble_ros.results import Rejection, Result, Truss
+from pcc_ensemble_ros.settings import Settings
+from pcc_ensemble_ros.surface.surface import Surface
+
+_NO_FRUIT = "no fruit of its own, or too little in sight"
+
+
+@dataclass
+class Describer:
+    settings: Settings
+    uncertainty_scale: float  # from an expected error to its 90% bound; NaN if that is unknown
+
+    def __call__(self, crops: Crops, parts: Parts | None, surface: Surface | None) -> Result:
+        batched = None
+        if crops.batch and parts:
+            normalisation = crops.viewpoint.in_input_frame(crops.batch.normalisation)
+            batched = Reading(normalisation, parts.findings, surface)
+        batched, usable, poor = download((batched, crops.indices, crops.poor))
+
+        trusses: list[Truss] = []
+        rejected = [Rejection(crops.cloud.take(indices), flaw) for indices, flaw in poor]
+        for row, indices in enumerate(usable):
+            reading = map_leaves(itemgetter(row), batched)
+            crop = crops.cloud.take(indices)
+            omitted = list(omissions(reading, crop))
+            if reading.findings.rejected or not reading.surface.kept.any():
+                rejected += omitted or [Rejection(crop, _NO_FRUIT)]
+            else:
+                rejected += omitted
+                trusses.append(self._truss(len(trusses), reading, crop))
+        warning = "" if trusses else why_empty(crops.cloud, self.settings)
+        return Result(trusses, rejected, warning=warning)
+
+    def _truss(self, number: int, reading: Reading, crop: Cloud) -> Truss:
+        cloud, observed, uncertainty = self._points(reading)
+        nodes = reading.stem_nodes()
+        line = trace_stem(nodes)
+        long_side, _, ray = reading.normalisation.axes
+        towards_tip = line[-1] - line[0] if len(line) else long_side
+        box = axes_along(towards_tip.astype(float), ray)
+        middle, size = bounding_box(cloud.points, box)
+
+        found = reading.findings.fruits
+        slots = np.flatnonzero(reading.findings.accepted[: len(found.radii)])
+        from_base = reading.to_metres(found.centres[slots]) @ box[:, 0]
+        fruits = reading.fruits(slots[from_base.argsort()], self.uncertainty_scale)
+        base = line[0] if len(line) else middle - box[:, 0] * size[0] / 2
+        return Truss(
+            cloud=cloud,
+            observed=observed,
+            uncertainty=uncertainty,
+            crop=crop,
+            fruits=fruits,
+            pose=pose_of(middle, box),
+            size=size,
+            confidence=float(found.confidence[slots].sum() / max(len(slots), 1)),
+            stem=line,
+            cut=find_cut(nodes, ray, guess=pose_of(base, box * [-1, -1, 1])),
+            id=number,
+        )
+
+    def _points(self, reading: Reading) -> tuple[Cloud, np.ndarray, np.ndarray]:
+        """The completed cloud, and whether each point was observed, and its uncertainty."""
+        kept = np.flatnonzero(reading.surface.kept)
+        surface = map_leaves(lambda column: column.take(kept, axis=0), reading.surface)
+        fruits = reading.findings.fruits
+        shapes = fruits.centres, fruits.radii, np.linalg.inv(reading.findings.stretches)
+        strays = off_skin(surface.points, surface.parts, *map(np.ascontiguousarray, shapes))
+        bounds = surface.errors * np.float32(self.uncertainty_scale)
+        colours = paint(surface.colours, surface.observed, surface.parts, len(fruits.radii))
+        cloud = Cloud(reading.to_metres(surface.points), colours)
+        return cloud, surface.observed, np.hypot(bounds, strays) * reading.scale
