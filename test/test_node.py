@@ -126,12 +126,31 @@ def test_diagnostics_give_figures_and_name_a_listener_that_cannot_hear(live):
     _, probe, publisher = live
     feed = partial(publisher.publish, message_of(practice_cloud()))
     figures = {pair.key: pair.value for pair in probe.await_diagnosis("running", feed).values}
-    assert float(figures["output rate (Hz)"]) > 0 and float(figures["members (ms)"]) > 0
+    assert float(figures["output rate (Hz)"]) > 0 and float(figures["read (ms)"]) > 0
     assert figures["device"] and int(figures["frames skipped for a fault"]) > 0
     latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
     deaf = probe.node.create_subscription(PointCloud2, "/pcc_ensemble/crops", id, latched)
     probe.await_diagnosis("QoS mismatch: probe cannot hear /pcc_ensemble/crops", feed)
     probe.node.destroy_subscription(deaf)
+
+
+def test_a_watched_node_shows_its_scene_from_an_upright_frame(live, frame):
+    tf2_msgs = pytest.importorskip("tf2_msgs.msg", reason="tf2 is not installed")
+    _, probe, camera = live
+    placed = []
+    scenes = []
+    latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+    probe.node.create_subscription(tf2_msgs.TFMessage, "/tf_static", placed.append, latched)
+    exchange(probe, camera, message_of(frame.cloud()))
+    assert not placed
+    watcher = probe.node.create_subscription(PointCloud2, "/pcc_ensemble/scene", scenes.append, 1)
+    probe.wait_for(
+        lambda: placed and scenes, lambda: exchange(probe, camera, message_of(frame.cloud()))
+    )
+    (view,) = placed[0].transforms
+    assert (view.header.frame_id, view.child_frame_id) == ("wrist_camera", "pcc_ensemble/view")
+    assert scenes[0].width >= len(frame.cloud()) / 4
+    probe.node.destroy_subscription(watcher)
 
 
 def test_a_best_effort_camera_is_heard(live):
@@ -188,22 +207,3 @@ def test_sensor_msgs_py_keeps_all_our_points(result):
     expected = np.concatenate([truss.cloud.points for truss in result.trusses])
     np.testing.assert_array_equal(points["z"], expected[:, 2])
     assert np.isfinite(points["rgb"]).all()
-
-
-def test_a_watched_node_shows_its_scene_from_an_upright_frame(live, frame):
-    tf2_msgs = pytest.importorskip("tf2_msgs.msg", reason="tf2 is not installed")
-    _, probe, camera = live
-    placed = []
-    scenes = []
-    latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-    probe.node.create_subscription(tf2_msgs.TFMessage, "/tf_static", placed.append, latched)
-    exchange(probe, camera, message_of(frame.cloud()))
-    assert not placed
-    watcher = probe.node.create_subscription(PointCloud2, "/pcc_ensemble/scene", scenes.append, 1)
-    probe.wait_for(
-        lambda: placed and scenes, lambda: exchange(probe, camera, message_of(frame.cloud()))
-    )
-    (view,) = placed[0].transforms
-    assert (view.header.frame_id, view.child_frame_id) == ("wrist_camera", "pcc_ensemble/view")
-    assert scenes[0].width >= len(frame.cloud()) / 4
-    probe.node.destroy_subscription(watcher)

@@ -278,7 +278,7 @@ def test_running_out_of_gpu_memory_costs_one_frame(monkeypatch):
     try:
         stream.configure()
         stream.activate()
-        monkeypatch.setattr(Pipeline, "_trusses", fail_once)
+        monkeypatch.setattr(Pipeline, "_process", fail_once)
         answers = []
         for _ in range(2):
             answers.append(stream.next_frame())
