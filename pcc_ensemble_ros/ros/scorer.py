@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 from collections import Counter, deque
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
@@ -34,6 +35,7 @@ from pcc_ensemble_ros.schema import setting
 from pcc_ensemble_ros.settings import NodeSettings
 
 _QUEUE_DEPTH = 16
+_NICENESS = 10  # scoring can wait, while the node drops the frames that it has no time for
 _MOST_UNSCORED = 32  # frames; scoring one takes longer than completing it
 
 
@@ -61,7 +63,7 @@ class ScorerNode(Node):
         self._scored = 0
         self._fault = ""
         # On the executor's thread, scoring would hold up the clouds and transforms that follow.
-        self._thread = ThreadPoolExecutor(1, "scoring")
+        self._thread = ThreadPoolExecutor(1, "scoring", partial(os.nice, _NICENESS))
         self._unscored: deque[Future[None]] = deque()
         self._transforms = Transforms(self) if settings.target_frame else None
         self._subscriptions_by_role = {
