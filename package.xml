@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>pcc_ensemble_ros</name>
-  <version>0.2.0</version>
+  <version>0.3.0</version>
   <description>Finds tomato trusses in a point cloud and completes their hidden side.</description>
   <maintainer email="maintainers@pcc-ensemble-ros.example">pcc_ensemble_ros maintainers</maintainer>
   <license>Apache-2.0</license>

@@ -20,7 +20,7 @@
     max_skew: 0.02
     # Of the input: m, cm or mm. Results are always in metres.
     units: m
-    # Metres for each step of a 16-bit depth image: 0.00025 for an L515, 0.0001 for a D405.
+    # Metres for each step of a 16-bit depth image. RealSense's ROS driver gives millimetres.
     depth_scale: 0.001
     # True if the input's colour is linear, as Zivid's is, and not sRGB.
     linear_colour: false
@@ -43,6 +43,8 @@
     criterion: auto
     # The most points a truss from any criterion but aggregation.
     points: 8192
+    # The network that finds the cut: a shipped name or a checkpoint's path.
+    cut_weights: stalknet
 
     # cpu, cuda or cuda:N. auto takes a GPU if there is one.
     device: auto

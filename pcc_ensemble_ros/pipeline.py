@@ -9,7 +9,6 @@ import torch
 
 from pcc_ensemble_ros.cores import FreeCores
 from pcc_ensemble_ros.cropping.layers import warm_up_layers
-from pcc_ensemble_ros.description.describer import Describer
 from pcc_ensemble_ros.description.stem import warm_up_stem
 from pcc_ensemble_ros.io.cloud import Cloud
 from pcc_ensemble_ros.networks.definition import load_definition
@@ -21,7 +20,13 @@ from pcc_ensemble_ros.results import Result
 from pcc_ensemble_ros.schema import checked
 from pcc_ensemble_ros.settings import METRES, Settings
 from pcc_ensemble_ros.simulation.practice import practice_cloud, practice_labels
-from pcc_ensemble_ros.steps import make_colour_check, make_completer, make_cropper, make_reader
+from pcc_ensemble_ros.steps import (
+    make_colour_check,
+    make_completer,
+    make_cropper,
+    make_describer,
+    make_reader,
+)
 from pcc_ensemble_ros.stopwatch import Stopwatch
 
 _SPARSE = 7  # every so many points of the practice cloud make a sparse one
@@ -42,7 +47,7 @@ class Pipeline:
         self.cropper = make_cropper(settings, members, runtime)
         self.reader = Graphed(make_reader(settings, members, runtime))
         self.completer = Graphed(make_completer(self.criterion, settings.points, members, runtime))
-        self.describer = Describer(settings, members.uncertainty_scale)
+        self.describer = make_describer(settings, members, runtime)
         self._check_colour = make_colour_check(settings)
         # Why something is slower than it could be.
         self.notes = (*unused_gpu_notes(settings.device, self.device), *runtime.notes)
@@ -61,9 +66,7 @@ class Pipeline:
 
     def __call__(self, cloud: Cloud) -> Result:
         with torch.inference_mode(), self._cores.only():
-            result = self._process(cloud)
-            fault = self._check_colour(cloud, result, self._process)
-        return replace(result, warning=fault or result.warning)
+            return self._check_colour(cloud, self._process(cloud), self._process)
 
     @torch.inference_mode()
     def warm_up(self) -> None:

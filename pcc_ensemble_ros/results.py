@@ -38,8 +38,8 @@ class Fruit:
 class Cut:
     """On the peduncle: x runs along it towards the plant, and z is the way to approach."""
 
-    pose: Pose
-    valid: bool  # false when the peduncle was not seen; the pose is then only a guess
+    pose: Pose | None  # only a guess unless it is valid; None for a plain shape
+    valid: bool
     reason: str = ""  # why it is not valid
 
 

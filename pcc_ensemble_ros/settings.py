@@ -61,6 +61,7 @@ class EnsembleSettings:
 @dataclass(frozen=True)
 class Settings(EnsembleSettings):
     crop: CropSettings = field(default_factory=CropSettings)
+    cut_weights: str = setting("stalknet", "What finds the cut: a shipped name or a checkpoint.")
     units: Literal["m", "cm", "mm"] = setting("m", "Of the input. Results are always in metres.")
     depth_scale: float = setting(0.001, "Metres for each step of a 16-bit depth image.", 1e-6, 1)
     image_kind: ImageKind = setting(

@@ -7,19 +7,22 @@ from functools import partial
 
 import torch
 
-from pcc_ensemble_ros.cropping.colour_faults import colour_fault
+from pcc_ensemble_ros.cropping.colour_faults import check_colour
 from pcc_ensemble_ros.cropping.cropper import Cropper
 from pcc_ensemble_ros.cropping.crops import Batch
 from pcc_ensemble_ros.cropping.framing import ShapeFraming, TrussFraming
 from pcc_ensemble_ros.cropping.labelling import Method, as_one, by_box, by_segmenter
 from pcc_ensemble_ros.cropping.segmenting import Segmenting
 from pcc_ensemble_ros.cropping.viewpoint import AS_GIVEN, find_viewpoint
+from pcc_ensemble_ros.description.cutter import CloseUpCutter, Cutter, no_cuts
+from pcc_ensemble_ros.description.describer import Describer
 from pcc_ensemble_ros.errors import InputError
 from pcc_ensemble_ros.fruit.reader import Parts, TrussReader, read_nothing
 from pcc_ensemble_ros.fruit.vetting import Limits
 from pcc_ensemble_ros.networks.members import Members, load_network, profile_of
 from pcc_ensemble_ros.networks.runner import Runtime
 from pcc_ensemble_ros.resources import find_weights
+from pcc_ensemble_ros.results import Result
 from pcc_ensemble_ros.settings import Criterion, CropSettings, Settings
 from pcc_ensemble_ros.surface.from_members import ShapeCompleter, TrussCompleter
 from pcc_ensemble_ros.surface.from_parts import PartsCompleter
@@ -55,9 +58,9 @@ def make_cropper(settings: Settings, members: Members, runtime: Runtime) -> Crop
     )
 
 
-def make_colour_check(settings: Settings) -> Callable[..., str]:
+def make_colour_check(settings: Settings) -> Callable[..., Result]:
     """Only the segmenter needs colour."""
-    return colour_fault if settings.crop.method == "learned" else lambda *_: ""
+    return check_colour if settings.crop.method == "learned" else lambda _, result, __: result
 
 
 def make_reader(settings: Settings, members: Members, runtime: Runtime) -> Callable[[Batch], Parts]:
@@ -81,3 +84,12 @@ def make_completer(
     combiner = runtime.load([members.combiner]) if members.combiner else None
     completer = TrussCompleter if members.readers else ShapeCompleter
     return completer(sources, chamfers, criterion, count, combiner)
+
+
+def make_describer(settings: Settings, members: Members, runtime: Runtime) -> Describer:
+    cutter: Cutter = no_cuts
+    if members.readers:
+        path = find_weights(settings.cut_weights)
+        stalknet = load_network(path, ["stalknet"], "not a stalknet")
+        cutter = CloseUpCutter(runtime.load([stalknet]), profile_of([stalknet]))
+    return Describer(settings, cutter, members.uncertainty_scale)

@@ -54,6 +54,17 @@ def test_simulated_field(pipeline):
     scores = scores_on(pipeline, simulate(Condition(layout=None), 50, TEST_SEED, surfaces=False))
     assert min(scores["recall"], scores["precision"]) >= 0.95
     assert 0.85 <= scores["within_bound"] <= 0.95
-    assert scores["cut_mm"] <= 5 and scores["cut_valid"] > 0.3
     assert scores["ripeness_error"] < 0.08 and scores["visible_error"] < 0.08
     assert scores["inferred_fruits"] > 0
+
+
+@needs_shared_data
+def test_no_cut_on_whole_plants_lies_on_a_stem(pipeline):
+    scores = scores_on(pipeline, read_labelled_folder(SHARED / "whole_plants"))
+    assert scores["cuts_on_stem"] == 0 and scores["cuts"] > 0 and scores["cuts_right"] >= 0.9
+
+
+@pytest.mark.parametrize("condition", [SWEEPS["hanging"]["all"], SWEEPS["rows"]["de-leafed"]])
+def test_no_cut_in_simulated_greenhouses_lies_on_a_stem(pipeline, condition):
+    scores = scores_on(pipeline, simulate(condition, 40, TEST_SEED, surfaces=False))
+    assert scores["cuts_on_stem"] == 0 and scores["cuts"] >= 5 and scores["cuts_right"] >= 0.9

@@ -79,13 +79,14 @@ def test_swapped_colour_is_named(pipeline, frame):
     assert "swapped" in pipeline(recoloured(cloud, cloud.colours[:, ::-1])).warning
 
 
-def test_swapped_colour_is_named_when_green_fruit_survives_it(pipeline, frame):
+def test_swapped_colour_withholds_the_green_fruit_that_survives_it(pipeline, frame):
     cloud = frame.cloud()
     truss = frame.truss_labels()[frame.depth > 0]
     shade = cloud.colours.max(1, keepdims=True) / 255
     colours = np.where(truss[:, None] == 0, shade * [125, 200, 155], cloud.colours[:, ::-1])
     found = pipeline(recoloured(cloud, colours))
-    assert found.trusses and "swapped" in found.warning
+    assert not found.trusses and "swapped" in found.warning
+    assert any("colour is faulty" in poor.reason for poor in found.rejected)
 
 
 def test_a_pink_lamp_is_no_fault(pipeline, frame, result):

@@ -140,8 +140,7 @@ def test_a_bad_ensemble_names_its_fault(tmp_path, text, cause):
 def test_the_shipped_weights_are_three_distinct_members_within_budget(shipped):
     assert len({checkpoint.description.training_chamfer for checkpoint in shipped}) >= 3
     sizes = {path.stem: path.stat().st_size for path in WEIGHTS.iterdir()}
-    assert sum(sizes.values()) < 30e6
-    assert (
-        sum(sizes.pop(name) for name in ["segmenter", *(f"trussnet_{i}" for i in range(3))]) < 8e6
-    )
+    assert sum(sizes.values()) < 40e6
+    default = ["segmenter", "stalknet", *(f"trussnet_{i}" for i in range(3))]
+    assert sum(sizes.pop(name) for name in default) < 16e6
     assert max(sizes.values()) < 2e6

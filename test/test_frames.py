@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from pcc_ensemble_ros.cli.main import main
+from pcc_ensemble_ros.cropping.viewpoint import find_viewpoint
 from pcc_ensemble_ros.errors import InputError
 from pcc_ensemble_ros.io.bags import Bag, writing_bag
 from pcc_ensemble_ros.io.camera import Camera
@@ -197,3 +198,16 @@ def test_a_replay_in_base_link_survives_running_out_of_memory(tmp_path, monkeypa
     for line in first, last:
         found = [fruit["center"] for truss in line["trusses"] for fruit in truss["fruits"]]
         assert_same_fruits(found, expected)
+
+
+@pytest.mark.parametrize("frame", ["base_link", "robot/odom"])
+def test_a_filtered_cloud_in_a_robots_frame_needs_its_camera(frame):
+    """Its points cannot show where the camera was, but its frame's name says it was elsewhere."""
+    ordered = CAMERA.cloud(np.random.default_rng(0).uniform(0.499, 0.501, (120, 160)), None)
+    shuffled = ordered.take(np.random.default_rng(0).permutation(len(ordered)))
+    messages = {"cloud": cloud_message(make, header(make, 1, 0, frame), shuffled, {})}
+    with pytest.raises(InputError, match="camera_frame"):
+        find_viewpoint(joined(messages), camera_needed=True)
+    placed = joined(messages, [(frame, "camera_optical", shift(0.01))])
+    assert find_viewpoint(placed, camera_needed=True).origin[0] == pytest.approx(0.01)
+    assert not find_viewpoint(joined(messages, camera_frame=frame), True).origin.any()

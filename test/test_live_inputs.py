@@ -61,7 +61,8 @@ def start(probe, pipeline, monkeypatch):
         return streams[0], heard
 
     yield started
-    streams[0].close()
+    for stream in streams:
+        stream.close()
 
 
 def stamped(nanoseconds, frame="camera_optical"):

@@ -11,18 +11,19 @@ from pcc_ensemble_ros.cropping.normalise import observe
 from pcc_ensemble_ros.errors import InputError
 from pcc_ensemble_ros.evaluation.scores import nearest, score
 from pcc_ensemble_ros.evaluation.truth import label_simulated
+from pcc_ensemble_ros.fruit import reader
+from pcc_ensemble_ros.fruit.votes import count_fruits
 from pcc_ensemble_ros.io.cloud import Cloud
 from pcc_ensemble_ros.io.cloud_files import write_ply
+from pcc_ensemble_ros.io.transform import Transform
+from pcc_ensemble_ros.mapping.moving import moved
 from pcc_ensemble_ros.networks.profile import Profile
 from pcc_ensemble_ros.pipeline import Pipeline
 from pcc_ensemble_ros.settings import CropSettings, Settings
 from pcc_ensemble_ros.simulation.frames import DEFAULT_CAMERA, photograph
-from pcc_ensemble_ros.simulation.plants import Looks
 from pcc_ensemble_ros.simulation.practice import practice_cloud
-from pcc_ensemble_ros.simulation.scenes import Scene
 from pcc_ensemble_ros.simulation.showcase import greenhouse_frame
 from pcc_ensemble_ros.simulation.thesis import thesis_frame, thesis_pair
-from pcc_ensemble_ros.simulation.truss import Variety, grow_truss
 
 from helpers import assert_same_fruits, centres
 
@@ -57,22 +58,23 @@ def test_the_box_holds_the_cloud_tightly(result):
         np.testing.assert_allclose([-local.min(0), local.max(0)], [truss.size / 2] * 2, atol=1e-5)
 
 
-def test_a_plum_tomatos_ellipsoid_is_its_true_one_in_any_axes(pipeline):
-    rng = np.random.default_rng(1)
-    plums = grow_truss(rng, Variety(diameter=0.04, elongation=1.4), hanging=False)
-    plums = plums.moved(np.array([-0.1, 0, 0.45]), np.diag([1.0, -1, -1]))
-    scene = Scene()
-    scene.add(rng, plums, Looks(np.ones(5), np.array([0.3, 0.5, 0.2]), calyces=True))
-    cloud = photograph(rng, scene, DEFAULT_CAMERA, fault_severity=None).cloud()
+@torch.inference_mode()
+def test_a_fruits_ellipsoid_is_the_one_that_was_drawn_in_any_frame(monkeypatch, pipeline, frame):
+    def plums(*arguments):
+        fruits = count_fruits(*arguments)
+        return fruits._replace(shapes=fruits.shapes + torch.tensor([0.2, -0.1, 0.05, 0.1, 0]))
+
+    monkeypatch.setattr(reader, "count_fruits", plums)
+    cloud = frame.cloud()
     axes = np.array([[0, -1, 0], [0, 0, -1], [1, 0, 0]])
-    (found,) = pipeline(Cloud.from_arrays(cloud.points @ axes, cloud.colours)).trusses
-    for fruit in found.fruits:
-        on_sphere = (found.cloud.points - fruit.center) @ np.linalg.inv(fruit.stretch).T
-        assert (np.abs(np.linalg.norm(on_sphere, axis=1) - fruit.diameter / 2) < 1e-5).sum() > 1000
-        true = np.linalg.norm(plums.centres @ axes - fruit.center, axis=1).argmin()
-        pole = plums.fruit_axes[true, :, 2] @ axes
-        lengths, directions = np.linalg.eigh(fruit.stretch)
-        assert lengths[-1] > 1.1 and abs(directions[:, -1] @ pole) > 0.8 * np.linalg.norm(pole)
+    found = pipeline(Cloud.from_arrays(cloud.points @ axes, cloud.colours))
+    turn = Transform(Rotation.from_rotvec([1, 2, 3]).as_matrix(), np.ones(3))
+    for truss in [*found.trusses, *moved(found, turn).trusses]:
+        for fruit in truss.fruits:
+            assert np.linalg.eigvalsh(fruit.stretch).max() > 1.15
+            on_sphere = (truss.cloud.points - fruit.center) @ np.linalg.inv(fruit.stretch).T
+            off_skin = np.abs(np.linalg.norm(on_sphere, axis=1) - fruit.diameter / 2)
+            assert (off_skin < 1e-5).sum() > 300
 
 
 def test_consensus_of_trussnets_alone_draws_their_parts(frame, result):

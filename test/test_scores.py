@@ -6,7 +6,7 @@ import pytest
 from pcc_ensemble_ros.evaluation.scores import score
 from pcc_ensemble_ros.evaluation.truth import LabelledFrame, TrueTruss
 from pcc_ensemble_ros.io.cloud import Cloud
-from pcc_ensemble_ros.results import Fruit, Result
+from pcc_ensemble_ros.results import Cut, Fruit, Pose, Result
 
 
 def true_truss(xs, visible, surface=None):
@@ -56,3 +56,25 @@ def test_surface_scores_count_a_missed_truss(result):
     scores = summary(result, truths, [[fruit(0)]], cloud=Cloud(np.array([[0, 0, 0.502]])))
     expected = {"surface_mm": (2 + 10) / 2, "f5": 1 / 3, "on_surface": 1, "hidden_coverage": 0}
     assert {name: scores[name] for name in expected} == pytest.approx(expected, abs=1e-3)
+
+
+def test_cut_scores_on_a_worked_example(result):
+    """Five trusses, each 0.1 m along; a peduncle runs up from each, and a stem stands at 0.22."""
+    truths = [
+        replace(true_truss([x], [1]), peduncle=np.array([[x, -0.05, 0.5]]), peduncle_seen=seen)
+        for x, seen in [(0, 0.03), (0.1, 0.03), (0.2, 0.03), (0.3, 0.03), (0.4, 0.01)]
+    ]
+    right, on_a_neighbour, on_the_stem, invalid, uncuttable = 0.004, 0, 0.212, 0.3, 0.4
+    trusses = [
+        replace(
+            result.trusses[0],
+            fruits=[fruit(0.1 * index)],
+            cut=Cut(Pose(np.array([x, -0.05, 0.5]), np.array([0, 0, 0, 1])), x != invalid),
+        )
+        for index, x in enumerate([right, on_a_neighbour, on_the_stem, invalid, uncuttable])
+    ]
+    cloud = Cloud(np.array([[0, 0, 0.5]], np.float32))
+    frame = LabelledFrame("", cloud, truths, stems=np.array([[0.22, -0.05, 0.5, 0.006]]))
+    scores = score([(frame, Result(trusses))]).summary()
+    expected = {"cuts": 4, "cuts_right": 0.5, "cuts_on_stem": 1, "cuttable": 4, "offered": 0.25}
+    assert {name: scores[name] for name in expected} == expected

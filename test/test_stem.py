@@ -1,14 +1,9 @@
 import numpy as np
-from scipy.spatial.transform import Rotation
 
-from pcc_ensemble_ros.description.cut import find_cut
-from pcc_ensemble_ros.description.stem import StemNodes, trace_stem
-from pcc_ensemble_ros.results import Pose
-
-RAY, GUESS = np.array([0.0, 0, 1]), Pose(np.zeros(3), np.array([0.0, 0, 0, 1]))
+from pcc_ensemble_ros.description.stem import StemNodes, likeliest_peduncle, trace_stem
 
 
-def hanging_stem(visible):
+def hanging_stem():
     """Twelve nodes down the y axis, the first three being peduncle, and a pedicel; shuffled."""
     centres = np.array([[0, 0.01 * i, 0.5] for i in range(12)] + [[0.02, 0.11, 0.5]])
     index = np.arange(13)
@@ -20,7 +15,7 @@ def hanging_stem(visible):
         small,
         index < 12,
         index < 3,
-        np.full(13, visible),
+        np.ones(13),
         small,
         index >= 0,
     )
@@ -29,16 +24,11 @@ def hanging_stem(visible):
 
 
 def test_the_line_runs_from_base_to_tip_without_pedicels():
-    np.testing.assert_allclose(trace_stem(hanging_stem(1)), [[0, 0.01 * i, 0.5] for i in range(12)])
+    np.testing.assert_allclose(trace_stem(hanging_stem()), [[0, 0.01 * i, 0.5] for i in range(12)])
 
 
-def test_the_cut_lies_on_the_peduncle_and_faces_the_plant():
-    cut = find_cut(hanging_stem(1), RAY, GUESS)
-    assert cut.valid
-    np.testing.assert_allclose(cut.pose.position, [0, 0.01, 0.5])
-    axes = Rotation.from_quat(cut.pose.orientation).as_matrix()
-    np.testing.assert_allclose(axes.T[[0, 2]], [[0, -1, 0], RAY], atol=1e-9)
-
-
-def test_an_unseen_peduncle_gives_no_valid_cut():
-    assert not find_cut(hanging_stem(0), RAY, GUESS).valid
+def test_the_close_up_is_aimed_amid_the_peduncle():
+    nodes = hanging_stem()
+    lone_tip = nodes.centres[:, 1] == 0.11
+    misled = nodes._replace(peduncle=np.where(lone_tip & (nodes.main > 0), 1, 0.9 * nodes.peduncle))
+    np.testing.assert_allclose(likeliest_peduncle(misled), [0, 0.01, 0.5])

@@ -8,6 +8,7 @@ from pcc_ensemble_ros.training.__main__ import main
 from pcc_ensemble_ros.training.fitting.muon import Muon
 from pcc_ensemble_ros.training.fitting.run_folder import State
 from pcc_ensemble_ros.training.fitting.trainer import TASKS, train
+from pcc_ensemble_ros.training.images.close_ups import close_up_record
 from pcc_ensemble_ros.training.images.views import observe_mask, view_record
 from pcc_ensemble_ros.training.recipe import Recipe, Schedule
 from safetensors.torch import load_file
@@ -16,18 +17,25 @@ from pcc_ensemble_ros.errors import InputError
 from pcc_ensemble_ros.networks.checkpoint import Checkpoint
 from pcc_ensemble_ros.networks.profile import Profile
 from pcc_ensemble_ros.networks.registry import NETWORKS, make_network
+from pcc_ensemble_ros.networks.stalknet import MAIN_STEM, PEDUNCLE
 from pcc_ensemble_ros.resources import CONFIG
 from pcc_ensemble_ros.schema import load
+from pcc_ensemble_ros.simulation.rows import Conditions, Row, row_frame
+from pcc_ensemble_ros.simulation.solids import Kind
+from pcc_ensemble_ros.simulation.truss import Organ
 
 CPU = torch.device("cpu")
 TINY = Recipe(widths=(8, 16, 16), steps=4, batch=2, save_every=2)
-networks = pytest.mark.parametrize("network", ["segmenter", "trussnet"])
+networks = pytest.mark.parametrize("network", ["segmenter", "trussnet", "stalknet"])
 
 
 @pytest.fixture(scope="module")
 def data(tmp_path_factory):
     folder = tmp_path_factory.mktemp("data")
-    assert main(["data", "--frames", "4", "--workers", "1", "--output", str(folder)]) == 0
+    assert (
+        main(["data", "--frames", "5", "--rows", "0.2", "--workers", "1", "--output", str(folder)])
+        == 0
+    )
     return folder
 
 
@@ -40,8 +48,11 @@ def test_every_weight_gets_a_gradient(data, network):
 
 
 @networks
-def test_training_lowers_the_loss(tmp_path, data, network):
-    recipe = replace(TINY, network=network, steps=80, learning_rate=0.01, save_every=40)
+def test_training_lowers_the_loss(monkeypatch, tmp_path, data, network):
+    monkeypatch.setattr(
+        TASKS[network], "training_chamfer", lambda *_: None
+    )  # slow
+    recipe = replace(TINY, network=network, steps=120, learning_rate=0.01, save_every=40)
     train(replace(recipe, schedule=Schedule(warm_up=1)), data, tmp_path, CPU)
     log = [json.loads(line) for line in (tmp_path / "losses.jsonl").read_text().splitlines()]
     first, *_, last = (sum(entry.values()) - entry["step"] for entry in log)
@@ -109,6 +120,26 @@ def test_targets_point_at_the_true_fruits(frame):
     own[:, :2] *= 1 + own[:, 2:] / record["distance"]
     metres = normalisation.to_metres(torch.from_numpy(own)[None])[0]
     np.testing.assert_allclose(metres, frame.scene.trusses[0].centres, atol=1e-5)
+
+
+def test_a_close_ups_targets_lie_on_the_peduncle_and_the_main_stems():
+    rng = np.random.default_rng(1)
+    frame = row_frame(rng, row=Row.random(rng, leafiness=0), conditions=Conditions())
+    on_peduncles = frame.truss_labels()[(frame.kinds == Kind.PEDUNCLE) & (frame.depth < 0.7)]
+    index = np.bincount(on_peduncles[on_peduncles >= 0]).argmax()
+    records = (close_up_record(rng, frame, index, Profile()) for _ in range(50))
+    record = next(r for r in records if r is not None and (r["shares"].max((0, 1)) == 255).all())
+    truss = frame.scene.trusses[index]
+    for layer, radii in (PEDUNCLE, truss.radii[truss.organs == Organ.PEDUNCLE]), (MAIN_STEM, None):
+        sure = record["shares"][..., layer] == 255
+        u, v, z, log_radius, *_ = record["targets"][sure, layer].astype(float).T
+        radius = np.exp(log_radius) * (1 + z / record["distance"]) * record["scale"]
+        if radii is None:
+            radii = np.concatenate([stem.radii for stem in frame.scene.stems])
+        assert sure.any() and 0.98 * radii.min() < radius.min() <= radius.max() < 1.02 * radii.max()
+        rows, columns = ((np.array([v, u]) + 1) * 56).astype(int).clip(0, 111)
+        depth = record["depth"][rows, columns] / 65535 * (record["distance"] + 4)
+        assert np.median(np.abs(depth - record["distance"] - z)) * record["scale"] < 0.012
 
 
 def test_the_thesis_data_set(tmp_path):

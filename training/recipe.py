@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from pcc_ensemble_ros.errors import InputError
-from pcc_ensemble_ros.networks.registry import NETWORKS
+from pcc_ensemble_ros.networks.registry import NETWORKS, UNETS
 from pcc_ensemble_ros.resources import find_preset
 from pcc_ensemble_ros.schema import build, read_yaml, setting
 
@@ -101,7 +101,7 @@ class Recipe:
 
     @property
     def takes_pairs(self) -> bool:
-        return self.network not in ("segmenter", "trussnet")
+        return self.network not in UNETS
 
     @property
     def network_sizes(self) -> dict[str, Any]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from pcc_ensemble_ros.cropping.sampling import sample_of
 from pcc_ensemble_ros.io.cloud import Cloud
-from pcc_ensemble_ros.results import Result
+from pcc_ensemble_ros.results import Rejection, Result
 
 _SAMPLES = 2000
 _FEWEST_POINTS = 100
@@ -33,6 +33,19 @@ def _bluish(cloud: Cloud) -> float:
 def _harvest(result: Result) -> float:
     """A green fruit counts once and a red one twice, since swapped colour makes all look green."""
     return sum(1 + fruit.ripeness for truss in result.trusses for fruit in truss.fruits)
+
+
+def check_colour(cloud: Cloud, result: Result, process: Callable[[Cloud], Result]) -> Result:
+    """Under a fault of colour, what fruit is found has a false ripeness, so none is offered
+    unless a user's own mask has chosen it.
+    """
+    fault = colour_fault(cloud, result, process)
+    if not fault:
+        return result
+    if cloud.labels is not None:
+        return replace(result, warning=fault)
+    withheld = [Rejection(truss.crop, "the cloud's colour is faulty") for truss in result.trusses]
+    return replace(result, trusses=[], rejected=result.rejected + withheld, warning=fault)
 
 
 def colour_fault(cloud: Cloud, result: Result, process: Callable[[Cloud], Result]) -> str:

@@ -32,7 +32,7 @@ class Cropper:
 
     def __call__(self, cloud: Cloud) -> Crops:
         if not len(cloud):
-            return Crops(cloud, AS_GIVEN, [], None, [])
+            return Crops(cloud, AS_GIVEN, None, [], [], None, [])
         if cloud.colours is None and self.settings.crop.method == "learned":
             raise InputError(
                 "the cloud has no colour, which finding trusses needs; give a coloured cloud, or "
@@ -52,7 +52,9 @@ class Cropper:
         return Crops(
             cloud,
             viewpoint,
+            scene,
             indices=[crop.indices for crop in usable],
+            spacings=[crop.spacing for crop in usable],
             batch=self.framing(scene, usable) if usable else None,
             poor=[PoorCrop(crop.indices, flaw) for crop, flaw in judged if flaw],
         )

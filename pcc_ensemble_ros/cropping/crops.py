@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from torch import Tensor
 
+from pcc_ensemble_ros.cropping.labelling import Scene
 from pcc_ensemble_ros.cropping.normalise import Normalisation
 from pcc_ensemble_ros.cropping.viewpoint import Viewpoint
 from pcc_ensemble_ros.io.cloud import Cloud
@@ -35,6 +36,8 @@ class PoorCrop(NamedTuple):
 class Crops(NamedTuple):
     cloud: Cloud  # the input, in metres and sRGB
     viewpoint: Viewpoint
+    scene: Scene | None  # None if the cloud is empty
     indices: list[Tensor]  # of each usable crop's points
+    spacings: list[Tensor]  # between each usable crop's rays
     batch: Batch | None  # None if there is no usable crop
     poor: list[PoorCrop]

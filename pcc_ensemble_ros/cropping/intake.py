@@ -20,7 +20,7 @@ _FEWEST_POINTS = 500
 _TILES = 5  # along each side of the view
 _LEAST_OF_TILE = 0.02
 _NO_DEPTH = "check that the lens is clear and the scene within the camera's own range"
-_WRONG_UNITS = "If that is untrue, the depth is not in metres: set units, or an image's depth_scale"
+_WRONG_UNITS = "If that is untrue, the depth is not in metres: set units (--units) or depth_scale"
 
 
 def standardised(cloud: Cloud, settings: Settings) -> Cloud:

@@ -64,7 +64,7 @@ class Normalisation(NamedTuple):
         return torch.cat([to_pixels, forward], dim=1) / self.scale[:, None, None]
 
 
-def _looking_along(rays: Tensor, rights: Tensor) -> Tensor:
+def looking_along(rays: Tensor, rights: Tensor) -> Tensor:
     """(B, 3, 3) rows of right, down and forward."""
     downs = torch.linalg.cross(rays, rights)
     return F.normalize(torch.stack([torch.linalg.cross(downs, rays), downs, rays], dim=1), dim=2)
@@ -73,12 +73,12 @@ def _looking_along(rays: Tensor, rights: Tensor) -> Tensor:
 def _facing(clouds: Sequence[Tensor]) -> Tensor:
     """(B, 3, 3) axes of a camera that aims at each (3, n) cloud, with its long side level."""
     rights = constant((1, 0, 0), clouds[0].device)[None]
-    axes = _looking_along(torch.stack([cloud.mean(1) for cloud in clouds]), rights)
+    axes = looking_along(torch.stack([cloud.mean(1) for cloud in clouds]), rights)
     across = [plane @ cloud for plane, cloud in zip(axes[:, :2], clouds, strict=True)]
     xx, xy, _, yy = torch.stack([each @ each.T for each in across]).flatten(1).T[..., None]
     roll = torch.atan2(2 * xy, xx - yy) / 2
     right, down, forward = axes.unbind(1)
-    return _looking_along(forward, right * roll.cos() + down * roll.sin())
+    return looking_along(forward, right * roll.cos() + down * roll.sin())
 
 
 def _fit_view(crops: list[Tensor], profile: Profile) -> Normalisation:
@@ -90,7 +90,7 @@ def _fit_view(crops: list[Tensor], profile: Profile) -> Normalisation:
     high = torch.stack([each.amax(1) for each in tangents])
     to_middle = (((low + high) / 2)[:, None] @ axes[:, :2])[:, 0]
     right, _, forward = axes.unbind(1)
-    axes = _looking_along(forward + to_middle, right)
+    axes = looking_along(forward + to_middle, right)
 
     forward = axes[:, 2]
     depths = [(ray @ crop).median() for ray, crop in zip(forward, crops, strict=True)]
@@ -150,8 +150,20 @@ def observe(
     if spacings is None:
         spacings = ray_spacings(torch.stack([ray_counts(crop) for crop in crops]))
     normalisation = _fit_view([crop.T.contiguous() for crop in crops], profile)
+    return draw_views(points, colours, labels, normalisation, spacings, profile), normalisation
+
+
+def draw_views(
+    points: Tensor,
+    colours: Tensor,
+    labels: Tensor,
+    normalisation: Normalisation,
+    spacings: Tensor,
+    profile: Profile,
+) -> Observation:
+    """The scene in each of B frames. View i's mask is of the points whose label is i."""
     distance = normalisation.centre.norm(dim=1) / normalisation.scale
     pixel_gaps = spacings * distance / profile.pixel
     projections = normalisation.projections(profile)
     view = rasterize(points, colours, labels, projections, pixel_gaps, profile.view_size)
-    return Observation(view, distance, normalisation.scale), normalisation
+    return Observation(view, distance, normalisation.scale)

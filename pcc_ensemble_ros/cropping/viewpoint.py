@@ -128,6 +128,8 @@ def find_viewpoint(cloud: Cloud, camera_needed: bool) -> Viewpoint:
         raise _misplaced(cloud, "no camera at {place} could have seen these points")
     if best is None or best.share < _DECISIVE_SHARE:
         _check_layers(cloud, viewpoint)
+        if cloud.off_camera and cloud.camera is None:
+            raise _misplaced(cloud, "the cloud's frame is no camera's, and TF shows none below it")
     return viewpoint
 
 

@@ -2,33 +2,39 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import itemgetter
 
 import numpy as np
 
 from pcc_ensemble_ros.cropping.crops import Crops
 from pcc_ensemble_ros.cropping.intake import why_empty
-from pcc_ensemble_ros.description.cut import find_cut
+from pcc_ensemble_ros.description.cutter import Base, Cutter
 from pcc_ensemble_ros.description.omissions import omissions
 from pcc_ensemble_ros.description.points import off_skin, paint
 from pcc_ensemble_ros.description.poses import axes_along, bounding_box, pose_of
 from pcc_ensemble_ros.description.reading import Reading
-from pcc_ensemble_ros.description.stem import trace_stem
+from pcc_ensemble_ros.description.stem import StemNodes, likeliest_peduncle, trace_stem
 from pcc_ensemble_ros.fruit.reader import Parts
 from pcc_ensemble_ros.io.cloud import Cloud
 from pcc_ensemble_ros.ops.nests import map_leaves
 from pcc_ensemble_ros.ops.transfer import download
-from pcc_ensemble_ros.results import Rejection, Result, Truss
+from pcc_ensemble_ros.results import Cut, Rejection, Result, Truss
 from pcc_ensemble_ros.settings import Settings
 from pcc_ensemble_ros.surface.surface import Surface
 
 _NO_FRUIT = "no fruit of its own, or too little in sight"
+_ABOUT_FACE = np.array([-1, -1, 1])  # a box's x runs to the tip, and a cut's to the plant
+
+
+def _with_cut(truss: Truss, cut: Cut) -> Truss:
+    return replace(truss, cut=replace(cut, pose=cut.pose or truss.cut.pose))
 
 
 @dataclass
 class Describer:
     settings: Settings
+    cutter: Cutter
     uncertainty_scale: float  # from an expected error to its 90% bound; NaN if that is unknown
 
     def __call__(self, crops: Crops, parts: Parts | None, surface: Surface | None) -> Result:
@@ -39,6 +45,7 @@ class Describer:
         batched, usable, poor = download((batched, crops.indices, crops.poor))
 
         trusses: list[Truss] = []
+        bases: list[Base] = []
         rejected = [Rejection(crops.cloud.take(indices), flaw) for indices, flaw in poor]
         for row, indices in enumerate(usable):
             reading = map_leaves(itemgetter(row), batched)
@@ -46,15 +53,21 @@ class Describer:
             omitted = list(omissions(reading, crop))
             if reading.findings.rejected or not reading.surface.kept.any():
                 rejected += omitted or [Rejection(crop, _NO_FRUIT)]
-            else:
-                rejected += omitted
-                trusses.append(self._truss(len(trusses), reading, crop))
+                continue
+            rejected += omitted
+            nodes = reading.stem_nodes()
+            trusses.append(self._truss(len(trusses), reading, nodes, crop))
+            seen = [fruit for fruit in trusses[-1].fruits if not fruit.inferred]
+            bases.append(Base(row, likeliest_peduncle(nodes), seen))
+
+        cuts = self.cutter(crops, bases)
+        trusses = [_with_cut(truss, cut) for truss, cut in zip(trusses, cuts, strict=True)]
         warning = "" if trusses else why_empty(crops.cloud, self.settings)
         return Result(trusses, rejected, warning=warning)
 
-    def _truss(self, number: int, reading: Reading, crop: Cloud) -> Truss:
+    def _truss(self, number: int, reading: Reading, nodes: StemNodes, crop: Cloud) -> Truss:
+        """Its cut is only a guess, at the base of its stem or box."""
         cloud, observed, uncertainty = self._points(reading)
-        nodes = reading.stem_nodes()
         line = trace_stem(nodes)
         long_side, _, ray = reading.normalisation.axes
         towards_tip = line[-1] - line[0] if len(line) else long_side
@@ -66,6 +79,7 @@ class Describer:
         from_base = reading.to_metres(found.centres[slots]) @ box[:, 0]
         fruits = reading.fruits(slots[from_base.argsort()], self.uncertainty_scale)
         base = line[0] if len(line) else middle - box[:, 0] * size[0] / 2
+        guess = pose_of(base, box * _ABOUT_FACE) if fruits else None
         return Truss(
             cloud=cloud,
             observed=observed,
@@ -76,7 +90,7 @@ class Describer:
             size=size,
             confidence=float(found.confidence[slots].sum() / max(len(slots), 1)),
             stem=line,
-            cut=find_cut(nodes, ray, guess=pose_of(base, box * [-1, -1, 1])),
+            cut=Cut(guess, valid=False),
             id=number,
         )
 

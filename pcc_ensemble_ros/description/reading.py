@@ -48,11 +48,5 @@ class Reading(NamedTuple):
         ]
 
     def stem_nodes(self) -> StemNodes:
-        stem = self.findings.stem
-        nodes = StemNodes(*stem).take(stem.confidence >= ACCEPTED)
-        return nodes._replace(
-            centres=self.to_metres(nodes.centres),
-            directions=nodes.directions @ self.normalisation.axes,
-            radii=nodes.radii * self.scale,
-            error=nodes.error * self.scale,
-        )
+        nodes = StemNodes.of(self.findings.stem, self.normalisation)
+        return nodes.take(nodes.confidence >= ACCEPTED)

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pcc_ensemble_ros.ops.spanning_tree import longest_branch
 
 _LONGEST_GAP = 0.06  # metres that the line may jump between nodes
-LIKELY = 0.5
+_PEDUNCLE_REACH = 0.02  # metres
+_LIKELY = 0.5
 
 
 class StemNodes(NamedTuple):
-    """The accepted nodes of one truss, in metres. The fields are those of `Stem`."""
+    """Nodes or pieces of stem, in metres in the input's frame. The fields are those of `Stem`."""
 
     centres: np.ndarray
     directions: np.ndarray
@@ -24,16 +25,27 @@ class StemNodes(NamedTuple):
     error: np.ndarray
     confidence: np.ndarray
 
+    @classmethod
+    def of(cls, stem: Any, normalisation: Any) -> StemNodes:
+        """From one row of a `Stem` and of its `Normalisation`, as arrays."""
+        centre, axes, scale = normalisation
+        return cls(*stem)._replace(
+            centres=stem.centres @ (axes * scale) + centre,
+            directions=stem.directions @ axes,
+            radii=stem.radii * scale,
+            error=stem.error * scale,
+        )
+
     def take(self, chosen: np.ndarray) -> StemNodes:
         return StemNodes(*(column[chosen] for column in self))
 
 
 def trace_stem(nodes: StemNodes) -> np.ndarray:
     """(M, 3) from the base to the farthest tip; of a fork, that is the longer arm."""
-    nodes = nodes.take(nodes.main > LIKELY)
+    nodes = nodes.take(nodes.main > _LIKELY)
     if len(nodes.centres) < 2:
         return np.zeros((0, 3))
-    at_base = nodes.peduncle > LIKELY
+    at_base = nodes.peduncle > _LIKELY
     if not at_base.any():
         at_base = ~at_base
     heights = nodes.centres @ nodes.directions[at_base].sum(0)
@@ -41,6 +53,14 @@ def trace_stem(nodes: StemNodes) -> np.ndarray:
     gaps = np.linalg.norm(nodes.centres[:, None] - nodes.centres, axis=-1)
     path = longest_branch(gaps.astype(float), base, _LONGEST_GAP)
     return nodes.centres[path] if len(path) > 1 else np.zeros((0, 3))
+
+
+def likeliest_peduncle(nodes: StemNodes) -> np.ndarray | None:
+    """The (3,) node that lies most amid those that look like peduncle; None without nodes."""
+    if not len(nodes.centres):
+        return None
+    near = np.linalg.norm(nodes.centres[:, None] - nodes.centres, axis=-1) < _PEDUNCLE_REACH
+    return nodes.centres[(nodes.peduncle * (near @ nodes.peduncle)).argmax()]
 
 
 def warm_up_stem() -> None:

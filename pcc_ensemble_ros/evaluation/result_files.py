@@ -11,7 +11,7 @@ from PIL.Image import Image
 
 from pcc_ensemble_ros.evaluation.result_folder import PICTURE, replace_result
 from pcc_ensemble_ros.io.ply import ply_bytes
-from pcc_ensemble_ros.results import Fruit, Pose, Result, Truss
+from pcc_ensemble_ros.results import Cut, Fruit, Pose, Result, Truss
 
 FORMAT_VERSION = 1
 
@@ -36,6 +36,10 @@ def _fruit(fruit: Fruit) -> dict[str, Any]:
     }
 
 
+def _cut(cut: Cut) -> dict[str, Any]:
+    return {"valid": cut.valid, "reason": cut.reason, **(_pose(cut.pose) if cut.pose else {})}
+
+
 def _truss(truss: Truss, cloud_file: bool) -> dict[str, Any]:
     return {
         "id": truss.id,
@@ -45,7 +49,7 @@ def _truss(truss: Truss, cloud_file: bool) -> dict[str, Any]:
         "pose": _pose(truss.pose),
         "size": _rounded(truss.size),
         "stem": _rounded(truss.stem),
-        "cut": {"valid": truss.cut.valid, **_pose(truss.cut.pose)},
+        "cut": _cut(truss.cut),
     }
 
 

@@ -8,16 +8,16 @@ from collections.abc import Iterable
 import numpy as np
 from scipy.spatial import KDTree
 
+from pcc_ensemble_ros.evaluation.cut_scores import cut_samples
 from pcc_ensemble_ros.evaluation.tally import Tally
-from pcc_ensemble_ros.evaluation.truth import LabelledFrame, TrueTruss
+from pcc_ensemble_ros.evaluation.truth import COUNTED_FROM, LabelledFrame, TrueTruss
 from pcc_ensemble_ros.mapping.tracking import match
 from pcc_ensemble_ros.results import Fruit, Result, Truss
 
-COUNTED_FROM = 0.25  # visible share
 _CLOSE = 0.005
 _FAR_FROM_SIGHT = 0.008
 _MEDIANS = "centre_mm", "diameter_mm", "cut_mm", "stem_mm", "ripeness_error", "visible_error"
-_TOTALS = "fruits", "trusses_reported", "inferred_fruits"
+_TOTALS = "fruits", "trusses_reported", "inferred_fruits", "cuts", "cuts_on_stem", "cuttable"
 
 
 def _centres(fruits: Iterable[Fruit]) -> np.ndarray:
@@ -62,6 +62,10 @@ class Scorer:
             links[truss, reported] += 1
             self._add_fruit(fruit, frame.trusses[truss], within)
 
+        owners = {reported: truss for (truss, reported), _ in reversed(links.most_common())}
+        for name, values in cut_samples(frame, result, owners).items():
+            self.samples[name].extend(values)
+
         free = [index for index in range(len(true)) if index not in matches.values()]
         inferred = [fruit for _, fruit in everything if fruit.inferred]
         right = match(_centres(inferred), centres[free], diameters[free])
@@ -97,9 +101,6 @@ class Scorer:
 
     def _add_truss(self, truss: Truss, truth: TrueTruss, frame: LabelledFrame) -> None:
         self._note(cut_valid=truss.cut.valid)
-        if truth.peduncle is not None and truss.cut.valid:
-            miss = nearest(truss.cut.pose.position[None], truth.peduncle)[0]
-            self._note(cut_mm=1e3 * miss, cut_within_5mm=miss < _CLOSE)
         if truth.stem is not None and len(truss.stem):
             self._note(stem_mm=1e3 * nearest(truss.stem, truth.stem).mean())
         if truth.surface is None:

@@ -14,9 +14,13 @@ from pcc_ensemble_ros.io.cloud import Cloud
 from pcc_ensemble_ros.io.depth_image import read_depth_image
 from pcc_ensemble_ros.settings import Settings
 from pcc_ensemble_ros.simulation.frames import Frame
+from pcc_ensemble_ros.simulation.solids import Kind
 from pcc_ensemble_ros.simulation.truss import Organ
 
+COUNTED_FROM = 0.25  # the visible share from which a fruit should be found
 _SURFACE_POINTS = 30000
+_LINK_POINTS = 60
+_STEM_STEP = 0.002  # metres
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,7 @@ class TrueTruss:
     ripeness: np.ndarray | None = None
     peduncle: np.ndarray | None = None  # (N, 3) along its centre line
     stem: np.ndarray | None = None  # (N, 3) along the centre line of peduncle and rachis
+    peduncle_seen: float = 0.0  # metres of it in sight
 
 
 @dataclass(frozen=True)
@@ -35,27 +40,57 @@ class LabelledFrame:
     name: str
     cloud: Cloud
     trusses: list[TrueTruss]
+    # (N, 4) x, y, z and radius along main stems and side shoots. None if cuts cannot be scored.
+    stems: np.ndarray | None = None
 
 
-def label_simulated(name: str, frame: Frame, surfaces: bool = True) -> LabelledFrame:
-    rng, trusses = np.random.default_rng(0), []
-    for truss, visible, ripeness in zip(
-        frame.scene.trusses, frame.visible, frame.scene.ripeness, strict=True
-    ):
+def _seen_length(frame: Frame, index: int, line: np.ndarray) -> float:
+    """Metres of a truss's (N, 3) peduncle that the picture shows."""
+    camera = frame.camera
+    columns, rows, _ = np.rint(line @ camera.matrix.T / line[:, 2:].clip(1e-3)).astype(int).T
+    inside = (columns >= 0) & (columns < camera.width) & (rows >= 0) & (rows < camera.height)
+    pixels = rows * inside, columns * inside
+    first, last = frame.scene.first_parts[index : index + 2]
+    own = (frame.parts[pixels] >= first) & (frame.parts[pixels] < last)
+    seen = inside & own & (frame.kinds[pixels] == Kind.PEDUNCLE)
+    return float(np.linalg.norm(np.diff(line, axis=0), axis=1) @ seen[1:])
+
+
+def _dense_stems(frame: Frame) -> np.ndarray:
+    lines = [np.zeros((0, 4))]
+    for stem in frame.scene.stems:
+        lengths = np.append(0, np.linalg.norm(np.diff(stem.joints, axis=0), axis=1).cumsum())
+        steps = np.arange(0, lengths[-1], _STEM_STEP)
+        columns = [np.interp(steps, lengths, each) for each in (*stem.joints.T, stem.radii)]
+        lines.append(np.column_stack(columns))
+    return np.concatenate(lines)
+
+
+def label_simulated(
+    name: str, frame: Frame, surfaces: bool = True, farthest: float = np.inf
+) -> LabelledFrame:
+    """Fruit beyond `farthest` metres counts as out of sight."""
+    rng = np.random.default_rng(0)
+    trusses = []
+    for index, truss in enumerate(frame.scene.trusses):
         starts, ends, _ = truss.stem_links()
-        lines, organs = np.linspace(starts, ends, 60, axis=1), truss.organs[1:]
+        lines = np.linspace(starts, ends, _LINK_POINTS, axis=1)
+        organs = truss.organs[1:]
+        peduncle = lines[organs == Organ.PEDUNCLE].reshape(-1, 3)
+        in_range = truss.centres[:, 2] < farthest
         trusses.append(
             TrueTruss(
                 truss.centres,
                 truss.diameters,
-                visible,
-                truss.surface(rng, _SURFACE_POINTS) if surfaces else None,
-                ripeness,
-                peduncle=lines[organs == Organ.PEDUNCLE].reshape(-1, 3),
+                frame.visible[index] * in_range,
+                truss.surface(rng, _SURFACE_POINTS) if surfaces and in_range.any() else None,
+                frame.scene.ripeness[index],
+                peduncle=peduncle,
                 stem=lines[organs <= Organ.RACHIS].reshape(-1, 3),
+                peduncle_seen=_seen_length(frame, index, peduncle),
             )
         )
-    return LabelledFrame(name, frame.cloud(), trusses)
+    return LabelledFrame(name, frame.cloud(), trusses, _dense_stems(frame))
 
 
 def read_labels(path: Path) -> dict[str, list[TrueTruss]]:
@@ -85,10 +120,22 @@ def read_labelled_folder(
         raise InputError(f"{folder / 'fruits.json'} has no frame {unknown[0]!r}")
     for name in names or labels:
         images = folder / f"{name}_depth.png", folder / f"{name}_rgb.png"
-        dense = folder / f"{name}_surfaces.npz"
-        surfaces = dict(np.load(dense)) if dense.exists() else {}
-        yield LabelledFrame(
-            name,
-            read_depth_image(*images, folder / "camera_info.yaml", settings),
-            [replace(t, surface=surfaces.get(f"truss_{i}")) for i, t in enumerate(labels[name])],
-        )
+        cloud = read_depth_image(*images, folder / "camera_info.yaml", settings)
+        surfaces = _arrays(folder / f"{name}_surfaces.npz")
+        plants = _arrays(folder / f"{name}_plants.npz")
+        seen = dict(enumerate(plants.get("peduncle_seen", ())))
+        trusses = [
+            replace(
+                truss,
+                surface=surfaces.get(f"truss_{index}"),
+                peduncle=plants.get(f"peduncle_{index}"),
+                peduncle_seen=seen.get(index, 0.0),
+            )
+            for index, truss in enumerate(labels[name])
+        ]
+        stems = plants["stems"][:, :4] if "stems" in plants else None
+        yield LabelledFrame(name, cloud, trusses, stems)
+
+
+def _arrays(path: Path) -> dict[str, np.ndarray]:
+    return dict(np.load(path)) if path.exists() else {}

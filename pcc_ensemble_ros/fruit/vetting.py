@@ -41,7 +41,7 @@ class Breach(IntEnum):
 
 class Limits(NamedTuple):
     profile: Profile
-    min_range: float  # metres of depth to a fruit's front
+    min_range: float  # metres of depth to a fruit's centre
 
 
 def vet_fruits(
@@ -83,7 +83,7 @@ def _breaches(centres: Tensor, radii: Tensor, limits: Limits) -> Tensor:
     breached = {
         Breach.TOO_SMALL: 2 * radii <= limits.profile.smallest_fruit,
         Breach.TOO_LARGE: 2 * radii >= limits.profile.largest_fruit,
-        Breach.TOO_NEAR: centres[..., 2] - radii < limits.min_range,
+        Breach.TOO_NEAR: centres[..., 2] < limits.min_range,
     }
     return torch.stack([mask * breach.value for breach, mask in breached.items()]).amax(0)
 

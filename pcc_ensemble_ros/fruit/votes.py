@@ -107,12 +107,14 @@ def _confidence(fruits: Fruits, support: Tensor) -> Tensor:
     return torch.stack([support, placement, belonging]).clamp(0, 1).prod(0) * ~displaced
 
 
-def count_stem(votes: Votes, distance: Tensor) -> Stem:
-    """(B, _STEM_PIECES) a piece for each of the cells that vote most surely for stem."""
-    logits = votes.logits[:, STEM]
-    cells = logits.topk(min(_STEM_PIECES, logits.shape[1]), sorted=False).indices
+def count_stem(
+    votes: Votes, distance: Tensor, layer: int = STEM, pieces: int = _STEM_PIECES
+) -> Stem:
+    """(B, pieces) a piece for each of the cells that vote most surely in that `layer`."""
+    logits = votes.logits[:, layer]
+    cells = logits.topk(min(pieces, logits.shape[1]), sorted=False).indices
     rows = torch.arange(len(cells), device=cells.device)[:, None]
-    votes = Votes(*(column[rows, STEM, cells] for column in votes))
+    votes = Votes(*(column[rows, layer, cells] for column in votes))
     centres, radii = in_space(votes.positions, votes.log_radii, distance)
     stated = StemTraits.of(votes.traits)
     return Stem(

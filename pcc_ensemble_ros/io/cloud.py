@@ -31,6 +31,8 @@ class Cloud:
     colours: np.ndarray | None = None  # (N, 3) uint8 RGB
     labels: np.ndarray | None = None  # (N,) from a user's detector; 0 is not a truss
     camera: Transform | None = None  # from the camera's frame, if the points are in another
+    up: np.ndarray | None = None  # (3,) unit, if known; else the camera is taken to be upright
+    off_camera: bool = False  # its frame is named as a robot's or a world's, not as a camera's
     warning: str = ""  # what its reader had to guess
 
     def __len__(self) -> int:

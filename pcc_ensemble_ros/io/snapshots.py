@@ -10,6 +10,7 @@ import numpy as np
 from pcc_ensemble_ros.errors import InputError
 from pcc_ensemble_ros.io.camera_info import decode_camera_info, lens_of
 from pcc_ensemble_ros.io.cloud import Cloud
+from pcc_ensemble_ros.io.headers import frame_of
 from pcc_ensemble_ros.io.images import decode_colour, decode_depth, decode_mask, size_of
 from pcc_ensemble_ros.io.lens import UNSEEN, Lens
 from pcc_ensemble_ros.io.pointcloud2 import decode
@@ -28,6 +29,7 @@ KINDS = {  # the types that each role's topic may have
     "camera_info": (CAMERA_INFO,),
     "depth_info": (CAMERA_INFO,),
 }
+_ROBOT_FRAMES = "base_link", "base_footprint", "odom", "map", "world", "earth"  # mostly REP 105
 INFO_ROLES = "camera_info", "depth_info"
 
 
@@ -61,9 +63,15 @@ class Snapshot:
         if self.fault:
             raise InputError(self.fault)
         mask = decode_mask(self.messages["mask"]) if "mask" in self.messages else None
-        if "depth" in self.messages:
-            return self._from_images(mask, settings, links)
-        return self._from_cloud(mask, settings, links)
+        read = self._from_images if "depth" in self.messages else self._from_cloud
+        in_robot_frame = frame_of(self.header).split("/")[-1] in _ROBOT_FRAMES
+        # The z axis of a target frame, and of a robot's, points up.
+        upright = links.to_target or (Transform.identity() if in_robot_frame else None)
+        return replace(
+            read(mask, settings, links),
+            up=upright.rotation[2] if upright else None,
+            off_camera=in_robot_frame and "cloud" in self.messages and not settings.camera_frame,
+        )
 
     def _from_images(
         self, mask: np.ndarray | None, settings: StreamSettings, links: Links

@@ -37,7 +37,7 @@ def moved(result: Result, transform: Transform) -> Result:
             ],
             pose=pose(before.pose),
             stem=transform(before.stem),
-            cut=replace(before.cut, pose=pose(before.cut.pose)),
+            cut=replace(before.cut, pose=before.cut.pose and pose(before.cut.pose)),
         )
 
     return replace(

@@ -92,7 +92,7 @@ def _truss_shapes(truss: Truss) -> Iterator[_Shape]:
     yield _Shape("boxes", LINE_STRIP, _FAINT_WHITE, truss.pose, (0.0006, 0, 0), _BOX * truss.size)
     if len(truss.stem):
         yield _Shape("stems", LINE_STRIP, _GREEN, _ORIGIN, (0.002, 0, 0), truss.stem)
-    if truss.cut.valid:  # any other pose is a guess, and an arrow would read as an offer
+    if truss.cut.valid and truss.cut.pose:
         yield _Shape("cuts", ARROW, _CYAN, truss.cut.pose, (0.004, 0.01, 0.012), _APPROACH)
         yield _Shape("cuts", CUBE, _CYAN, truss.cut.pose, _BLADE)
     yield _truss_label(truss, to_tip, -away)

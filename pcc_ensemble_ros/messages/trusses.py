@@ -32,7 +32,7 @@ def _truss(make: Make, truss: Truss) -> Any:
         pose=pose(make, truss.pose),
         size=vector(make, *truss.size),
         stem=[point(make, node) for node in truss.stem],
-        cut_pose=pose(make, truss.cut.pose),
+        cut_pose=pose(make, truss.cut.pose or truss.pose),
         cut_valid=truss.cut.valid,
     )
 

@@ -1,8 +1,8 @@
-"""What a segmenter or a trussnet assumes of its input. Its checkpoint carries this."""
+"""What a segmenter, trussnet or stalknet assumes of its input. Its checkpoint carries this."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pcc_ensemble_ros.errors import InputError
 from pcc_ensemble_ros.schema import setting
@@ -22,12 +22,21 @@ class Profile:
     largest_crop: float = setting(0.9, "Metres across.", low=0)
     # Three points across a cherry tomato.
     widest_gap: float = setting(0.008, "Metres between a crop's points.", low=0)
+    close_up_size: int = setting(112, "Pixels along a side of stalknet's close-up.", 64, 1024)
+    close_up_span: float = setting(0.14, "Metres across that close-up.", 0.01, 1)
 
     def __post_init__(self) -> None:
         if self.stride not in STRIDES:
             raise InputError(f"'profile.stride' must be one of {STRIDES}, not {self.stride}")
-        if self.view_width % self.stride or self.view_height % self.stride:
-            raise InputError("the view's width and height must be multiples of 'profile.stride'")
+        if any(side % self.stride for side in (*self.view_size, self.close_up_size)):
+            raise InputError(
+                "the sides of the view and the close-up must be multiples of 'profile.stride'"
+            )
+
+    @property
+    def close_up(self) -> Profile:
+        """The same with the close-up as its view."""
+        return replace(self, view_width=self.close_up_size, view_height=self.close_up_size)
 
     @property
     def pixel(self) -> float:

@@ -18,12 +18,14 @@ from pcc_ensemble_ros.networks.pointr import PoinTr
 from pcc_ensemble_ros.networks.profile import Profile
 from pcc_ensemble_ros.networks.segmenter import Segmenter
 from pcc_ensemble_ros.networks.snowflakenet import SnowflakeNet
+from pcc_ensemble_ros.networks.stalknet import StalkNet
 from pcc_ensemble_ros.networks.topnet import TopNet
 from pcc_ensemble_ros.networks.trussnet import TrussNet
 
 Networks = dict[str, Callable[..., nn.Module]]
 
-UNETS: Networks = {"segmenter": Segmenter, "trussnet": TrussNet}  # these have a `Profile`
+# These have a `Profile`.
+UNETS: Networks = {"segmenter": Segmenter, "trussnet": TrussNet, "stalknet": StalkNet}
 PUBLISHED: Networks = {
     "foldingnet": FoldingNet,
     "pcn": PCN,

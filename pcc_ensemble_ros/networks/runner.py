@@ -4,6 +4,7 @@
 |---|---|---|
 | segmenter | colour, depth, coverage | the fields of `Segmentation` |
 | trussnets | `Observation.tensors()` | the fields of `Votes`: a row for each crop and member |
+| stalknet | the same, of close-ups | the fields of `Votes` |
 | point networks | (B, N, 3) points | each member's (B, P, 3) points |
 | combiner | pool, measured, points | moved points, log errors |
 """

@@ -21,7 +21,6 @@ TRAITS = 8
 SHAPE_GAIN = 0.2  # from a vote's shape to the logarithm of its fruit's stretch
 
 # These put an untrained network's inputs and outputs near their usual values.
-_TYPICAL_RADII = (0.2, 0.2, 0.02)  # by layer, in normalised units
 _TYPICAL_SCALE = 0.12  # metres a unit
 _PRIOR_LOGIT = -2
 _PRIOR_LOG_ERROR = -3
@@ -30,7 +29,6 @@ _RADIUS_GAIN = 0.5
 _RELIEF_GAIN = 5
 
 _DEEPEST = 2.0  # normalised units before or behind the crop, beyond which all depths look alike
-_OFF_CROP_PRIOR = 0.05  # of taking a vote's depth from a pixel outside the crop, against 1 inside
 _ATTENTION_LIMIT = 10
 _LOG_ERROR_RANGE = -7, 1
 
@@ -86,6 +84,9 @@ def in_space(positions: Tensor, log_radii: Tensor, distance: Tensor) -> tuple[Te
 
 
 class TrussNet(nn.Module):
+    typical_radii = (0.2, 0.2, 0.02)  # by layer, in normalised units
+    off_mask_prior = 0.05  # of taking a vote's depth from a pixel; one on the mask has 1 more
+
     def __init__(self, widths: Sequence[int], profile: Profile) -> None:
         super().__init__()
         self.profile = profile
@@ -122,14 +123,14 @@ class TrussNet(nn.Module):
 
         # The measured depth bypasses the network, which only says which of a cell's pixels to
         # take it from and how far to trust it.
-        planes = torch.stack([z, (mask + _OFF_CROP_PRIOR) * coverage])
+        planes = torch.stack([z, (mask + self.off_mask_prior) * coverage])
         by_cell = F.pixel_unshuffle(planes[:, :, None], self.profile.stride).flatten(3).mT
         depths, priors = by_cell.contiguous().repeat_interleave(members, dim=1)[:, :, None]
         weights = (2 * attention).clamp(-_ATTENTION_LIMIT, _ATTENTION_LIMIT).exp() * priors
         measured = (weights * depths).sum(-1, keepdim=True) / (weights.sum(-1, keepdim=True) + 1e-6)
         voted_z = measured * (trust + 1).sigmoid() + _ALONG_GAIN * along
 
-        typical = constant(_TYPICAL_RADII, out.device)[:, None, None]
+        typical = constant(self.typical_radii, out.device)[:, None, None]
         voted_uv = cell_centres(self.profile, out.device) + across * typical
         return Votes(
             logits=logits[..., 0] + _PRIOR_LOGIT,

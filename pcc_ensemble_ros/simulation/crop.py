@@ -48,6 +48,7 @@ class Crop:
     side_shoots: float  # mean number on a plant
     ripeness: float  # of a stem's lowest truss; above 1, more than one is ripe
     picked: float  # chance that a truss has lost some or all of its fruit
+    shoot_girth: float = 1.0  # scales the side shoots' thickness
 
     @classmethod
     def random(cls, rng: np.random.Generator) -> Crop:
@@ -104,7 +105,8 @@ def _grow_stems(rng: np.random.Generator, crop: Crop) -> tuple[list[Stalk], list
         radius = np.clip(crop.stem_diameter * rng.uniform(0.88, 1.12), 0.008, 0.02) / 2
         stems.append(grow_stem(rng, foot, _STEM_LENGTH, radius, lean, layered))
         for _ in range(rng.poisson(crop.side_shoots)):
-            shoots.append(grow_side_shoot(rng, stems[-1], vigorous=rng.random() < 0.3))
+            vigorous = rng.random() < 0.3
+            shoots.append(grow_side_shoot(rng, stems[-1], vigorous, crop.shoot_girth))
     return stems, shoots
 
 

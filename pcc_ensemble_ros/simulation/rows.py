@@ -80,6 +80,13 @@ class Row:
         backdrop = list(Backdrop)[rng.choice(3, p=[0.7, 0.2, 0.1])]
         return cls(crop, backdrop, balls=int(rng.integers(2, 14)) * (rng.random() < 0.2))
 
+    @classmethod
+    def hard(cls, rng: np.random.Generator) -> Row:
+        """Few leaves, and many side shoots that are as thin as a peduncle and pass the fruit."""
+        row = cls.random(rng, leafiness=rng.uniform(0, 0.3) * (rng.random() < 0.5))
+        crop = replace(row.crop, side_shoots=rng.uniform(3, 9), shoot_girth=rng.uniform(0.45, 1))
+        return replace(row, crop=crop)
+
 
 @dataclass(frozen=True)
 class Conditions:

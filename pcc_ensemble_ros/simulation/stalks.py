@@ -45,8 +45,11 @@ def grow_stem(
     return _stalk(rng, foot - [np.copysign(layered, lean), 0, 0], directions, radius, 0.6)
 
 
-def grow_side_shoot(rng: np.random.Generator, stem: Stalk, vigorous: bool) -> Stalk:
-    """A shoot that leaves `stem` and turns upward. A vigorous one is a second head."""
+def grow_side_shoot(rng: np.random.Generator, stem: Stalk, vigorous: bool, girth: float) -> Stalk:
+    """A shoot that leaves `stem` and turns upward. A vigorous one is a second head.
+
+    `girth` scales its thickness.
+    """
     joint = int(rng.uniform(0.2, 0.75) * len(stem.joints))
     length = rng.uniform(0.4, 0.9) if vigorous else rng.uniform(0.06, 0.3)
     along = np.arange(0, length, LINK)
@@ -54,7 +57,7 @@ def grow_side_shoot(rng: np.random.Generator, stem: Stalk, vigorous: bool) -> St
     elevations = first + (rng.uniform(1, 1.5) - first) * ease(along / rng.uniform(0.1, 0.5))
     share = rng.uniform(0.65, 0.95) if vigorous else rng.uniform(0.3, 0.65)
     directions = headings(rng.uniform(0, 2 * np.pi), elevations)
-    return _stalk(rng, stem.joints[joint], directions, stem.radii[joint] * share, 0.6)
+    return _stalk(rng, stem.joints[joint], directions, stem.radii[joint] * share * girth, 0.6)
 
 
 def add_stalk(rng: np.random.Generator, solids: Solids, stalk: Stalk, green: np.ndarray) -> None:

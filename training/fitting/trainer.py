@@ -22,6 +22,7 @@ from ..recipe import Recipe
 from ..tasks.combiner import CombinerTask
 from ..tasks.points import PointTask
 from ..tasks.segmenter import SegmenterTask
+from ..tasks.stalknet import StalkNetTask
 from ..tasks.task import Task
 from ..tasks.trussnet import TrussNetTask
 from .optimisers import make_optimisers
@@ -30,6 +31,7 @@ from .run_folder import FINISHED, WEIGHTS, State, claimed, log_values
 TASKS: dict[str, Callable[[Recipe, Path, torch.device], Task]] = {
     "segmenter": SegmenterTask,
     "trussnet": TrussNetTask,
+    "stalknet": StalkNetTask,
     "combiner": CombinerTask,
 } | dict.fromkeys(POINT_NETWORKS, PointTask)
 

@@ -36,8 +36,11 @@ def _spoil(rng: np.random.Generator, frame: Frame, labels: np.ndarray, index: in
     near = np.einsum("hwc,hwc->hw", from_middle, from_middle) < rng.uniform(0.06, 0.13) ** 2
     if rng.random() < 0.04:
         return near  # what a fixed box keeps
-    if rng.random() < 0.12 and (near & (labels >= 0)).any():
-        mask |= labels == rng.choice(labels[near & (labels >= 0)])
+    neighbours = labels[near & (labels >= 0) & ~mask]
+    if rng.random() < 0.3 and len(neighbours):
+        mask |= (labels == rng.choice(neighbours)) & (near | (rng.random() < 0.6))
+    if rng.random() < 0.08:  # the cropper split it
+        mask &= from_middle @ rng.normal(size=3).astype(np.float32) > 0
     if rng.random() < 0.2:
         mask &= frame.parts != first + truss.fruits[frame.visible[index].argmin()]
     if rng.random() < 0.1:
@@ -53,13 +56,15 @@ def _spoil(rng: np.random.Generator, frame: Frame, labels: np.ndarray, index: in
     return (soft > limit.clip(0.1, 0.95)) & in_range
 
 
-def imperfect_masks(rng: np.random.Generator, frame: Frame) -> Iterator[np.ndarray]:
-    """An (H, W) mask for each truss in sight, and at times one of something else."""
+def imperfect_masks(
+    rng: np.random.Generator, frame: Frame, trusses: list[int]
+) -> Iterator[np.ndarray]:
+    """An (H, W) mask for each of those trusses, and at times one of something else."""
     labels = frame.truss_labels()
-    masks = [_spoil(rng, frame, labels, index) for index in range(len(frame.scene.trusses))]
-    if rng.random() < (0.1 if masks else 0.9):
+    masks = [_spoil(rng, frame, labels, index) for index in trusses]
+    if rng.random() < (0.25 if masks else 0.9):
         red, _, blue = frame.colour.transpose(2, 0, 1)
-        tempting = (red > blue) & (frame.parts < 0) & (frame.depth < 1.2)
+        tempting = (red >= blue) & (frame.parts < 0) & (frame.depth < 1.2)
         masks.append(_patch(rng, frame, tempting & (frame.depth > 0)))
     for mask in masks:
         measured = mask & (frame.depth > 0)

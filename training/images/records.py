@@ -13,14 +13,20 @@ from torch import Tensor
 from pcc_ensemble_ros.errors import InputError
 from pcc_ensemble_ros.io.atomic import replacing
 from pcc_ensemble_ros.networks.migration import FORMAT_1_PROFILE
+from pcc_ensemble_ros.networks.observation import Observation
 from pcc_ensemble_ros.networks.profile import Profile
 from pcc_ensemble_ros.ops.rasterize import Raster
 from pcc_ensemble_ros.schema import load
+from pcc_ensemble_ros.simulation.lighting import LAMPS
 
 from ..tasks.task import sample_pool
 
 Batch = dict[str, Tensor]
 _DEPTH_STEPS = 65535
+_DEPTH_BEYOND = 4.0  # normalised units stored behind a view's middle
+_GROW_LIGHTS = np.array([gains for name, gains in LAMPS.items() if name != "white"])
+_UNDER_LAMPS = 0.2  # of the images
+_OVEREXPOSED = 0.08
 _PROFILE = "profile.yaml"
 
 
@@ -40,13 +46,32 @@ def restore_image(batch: Batch, deepest: Tensor | float, mask: Tensor) -> Raster
     return Raster(batch["colour"] / 255, depth, batch["coverage"] / 255, mask)
 
 
+def store_observation(record: np.ndarray, observation: Observation) -> None:
+    """The first of its views."""
+    record["distance"] = distance = float(observation.distance[0])
+    record["scale"] = float(observation.scale[0])
+    record["mask"] = (observation.view.mask[0] * 255).round()
+    store_image(record, observation.view, 0, distance + _DEPTH_BEYOND)
+
+
+def restore_observation(rng: np.random.Generator, batch: Batch) -> Observation:
+    """Under another light."""
+    deepest = batch["distance"][:, None, None] + _DEPTH_BEYOND
+    view = recolour(rng, restore_image(batch, deepest, batch["mask"] / 255))
+    return Observation(view, batch["distance"], batch["scale"])
+
+
 def recolour(rng: np.random.Generator, raster: Raster) -> Raster:
-    """Another exposure, white balance and saturation for each image."""
+    """Another exposure, white balance and saturation for each image, and at times a grow light."""
     count = len(raster.colour)
     grey = np.full((3, 3), 1 / 3)
-    mixes = grey + (np.eye(3) - grey) * rng.uniform(0.8, 1.25, (count, 1, 1))
-    mixes *= np.exp(rng.normal(size=(count, 1, 3)) * 0.04 + rng.normal(0.05, 0.16, (count, 1, 1)))
-    colour = raster.colour.flatten(1, 2) @ raster.colour.new_tensor(mixes)
+    saturation = grey + (np.eye(3) - grey) * rng.uniform(0.8, 1.25, (count, 1, 1))
+    gains = np.exp(rng.normal(size=(count, 3)) * 0.04 + rng.normal(0.03, 0.14, (count, 1)))
+    lamps = rng.choice(_GROW_LIGHTS, count) ** rng.uniform(0.5, 1.15, (count, 1))
+    gains *= np.where(rng.random((count, 1)) < _UNDER_LAMPS, lamps, 1)
+    overexposure = rng.uniform(1.3, 2.3, (count, 1))
+    gains *= np.where(rng.random((count, 1)) < _OVEREXPOSED, overexposure, 1)
+    colour = raster.colour.flatten(1, 2) @ raster.colour.new_tensor(saturation * gains[:, None])
     return raster._replace(colour=colour.clamp_(0, 1).view_as(raster.colour))
 
 
@@ -90,5 +115,6 @@ class Records:
         return sum(map(len, self._shards))
 
     def draw(self, rng: np.random.Generator, count: int) -> list[np.void]:
-        shards = rng.integers(len(self._shards), size=count)
+        sizes = np.array([len(shard) for shard in self._shards])
+        shards = rng.choice(len(sizes), count, p=sizes / sizes.sum())
         return [self._shards[i][self._rows[i][rng.integers(len(self._rows[i]))]] for i in shards]

@@ -9,6 +9,7 @@ from pcc_ensemble_ros.io.camera import Camera
 from pcc_ensemble_ros.ops.rasterize import rasterize
 from pcc_ensemble_ros.simulation.frames import Frame
 from pcc_ensemble_ros.simulation.geometry import log_uniform
+from pcc_ensemble_ros.simulation.scenes import Scene
 from pcc_ensemble_ros.simulation.truss import Organ, Truss
 
 from .records import image_fields, store_image
@@ -16,6 +17,7 @@ from .records import image_fields, store_image
 HEIGHT, WIDTH = 192, 256
 DEEPEST = 6.0
 _PARTS = 256  # part 0 is everything that is not truss
+_TOWARDS_JOINT = 0.4  # a node votes for a place this far from its truss's middle to its joint
 SCENE_RECORD = np.dtype(
     [
         *image_fields(HEIGHT, WIDTH),
@@ -36,12 +38,42 @@ def random_window(rng: np.random.Generator, record_focal: float) -> Camera:
     return Camera(width, height, focal, focal, cx, cy)
 
 
-def _anchors(truss: Truss) -> np.ndarray:
-    """Where each node should vote: between its joint on the rachis and the truss's middle."""
+def _joints(truss: Truss) -> np.ndarray:
+    """Each node's joint on the rachis or peduncle."""
     joints = np.arange(len(truss.parents))
-    for _ in range(2):
-        joints = np.where(truss.organs[joints] >= Organ.PEDICEL, truss.parents[joints], joints)
-    return 0.4 * truss.positions[joints] + 0.6 * truss.centres.mean(0)
+    while (hanging := truss.organs[joints] >= Organ.PEDICEL).any():
+        joints = np.where(hanging, truss.parents[joints], joints)
+    return joints
+
+
+def _store_parts(record: np.ndarray, scene: Scene, nodes: np.ndarray) -> None:
+    """`nodes` is an image of the scene's nodes, or -1. Those that would vote alike share a part."""
+    shown, pixel_nodes = np.unique(nodes[nodes >= 0], return_inverse=True)
+    trusses = np.searchsorted(scene.first_parts, shown, side="right") - 1
+    joints = np.zeros(len(shown), int)
+    is_fruit = np.zeros(len(shown), bool)
+    anchors = np.zeros((len(shown), 3))
+    for index in np.unique(trusses):
+        truss = scene.trusses[index]
+        own = trusses == index
+        within = shown[own] - scene.first_parts[index]
+        joints[own] = _joints(truss)[within]
+        is_fruit[own] = truss.organs[within] == Organ.FRUIT
+        to_joint = truss.positions[joints[own]] - truss.centres.mean(0)
+        anchors[own] = truss.centres.mean(0) + _TOWARDS_JOINT * to_joint
+
+    # A crowded frame has more joints than a record has parts, so neighbours share one.
+    for merged in 2 ** np.arange(12):
+        keys = np.column_stack([trusses, is_fruit, joints // merged])
+        _, first, parts = np.unique(keys, axis=0, return_index=True, return_inverse=True)
+        if len(first) < _PARTS:
+            break
+    first = first[: _PARTS - 1]
+    numbers = slice(1, len(first) + 1)
+    record["parts"][nodes >= 0] = np.minimum(parts.ravel() + 1, len(first))[pixel_nodes]
+    record["trusses"][numbers] = np.unique(trusses, return_inverse=True)[1][first] + 1
+    record["is_fruit"][numbers] = is_fruit[first]
+    record["anchors"][numbers] = anchors[first]
 
 
 def scene_record(rng: np.random.Generator, frame: Frame, focal: float) -> np.ndarray:
@@ -60,12 +92,8 @@ def scene_record(rng: np.random.Generator, frame: Frame, focal: float) -> np.nda
     store_image(record, raster, 0, DEEPEST)
     rows = np.rint((np.arange(HEIGHT) - cy) / zoom + camera.cy).clip(0, camera.height - 1)
     columns = np.rint((np.arange(WIDTH) - cx) / zoom + camera.cx).clip(0, camera.width - 1)
-    parts = np.where(frame.truss_labels() >= 0, frame.parts + 1, 0)
-    record["parts"] = parts[np.ix_(rows.astype(int), columns.astype(int))] * (record["depth"] > 0)
+    nodes = np.where(frame.truss_labels() >= 0, frame.parts, -1)
+    nodes = nodes[np.ix_(rows.astype(int), columns.astype(int))]
+    _store_parts(record, frame.scene, np.where(record["depth"] > 0, nodes, -1))
     record["principal_point"] = cx, cy
-    for index, truss in enumerate(frame.scene.trusses):
-        nodes = slice(*frame.scene.first_parts[index : index + 2] + 1)
-        record["trusses"][nodes] = index + 1
-        record["is_fruit"][nodes] = truss.organs == Organ.FRUIT
-        record["anchors"][nodes] = _anchors(truss)
     return record

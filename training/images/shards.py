@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import multiprocessing
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -12,12 +13,18 @@ import numpy as np
 import torch
 from tqdm import tqdm
 
+from pcc_ensemble_ros.allocator import keep_freed_memory
 from pcc_ensemble_ros.io.atomic import replacing
 from pcc_ensemble_ros.networks.profile import Profile
 from pcc_ensemble_ros.schema import setting
+from pcc_ensemble_ros.settings import CropSettings
 from pcc_ensemble_ros.simulation.frames import Frame, field_frame
+from pcc_ensemble_ros.simulation.lighting import LAMPS
+from pcc_ensemble_ros.simulation.rows import Conditions, Row, aisle_pose, build_row, photograph_row
 from pcc_ensemble_ros.simulation.scenes import Layout
+from pcc_ensemble_ros.simulation.solids import Kind
 
+from .close_ups import close_up_record
 from .cropper_masks import CropperMasks
 from .imperfect_crops import imperfect_masks
 from .records import claim_folder
@@ -25,6 +32,13 @@ from .scenes import random_window, scene_record
 from .views import view_record
 
 _SHARD_FRAMES = 250
+_VIEWS_OF_A_ROW = 5
+_TRUSSES_A_FRAME = 4
+_MORE_CLOSE_UPS = 2
+_LEAST_PIXELS = 60
+_LEAST_MEASURED = 0.02  # of a frame's pixels
+_CROPPERS_SHARE = 0.8  # of the frames, where there is a cropper
+_FARTHEST_CLOSE_UP = 0.9  # metres
 
 
 @dataclass(frozen=True)
@@ -32,9 +46,22 @@ class DataPlan:
     frames: int = setting(22000, "Frames to simulate; each gives about two crops.", low=1)
     seed: int = setting(1, "Data sets with different seeds share no scene.", 0, 999)
     cropper: str = setting("", "Crop with this segmenter, instead of spoiling the true masks.")
-    hard: float = setting(0.0, "Share of scenes with much hidden fruit, or only packaging.", 0, 1)
+    rows: float = setting(0.65, "Share of frames that show whole plants in rows.", 0, 1)
+    shoots: float = setting(0.0, "Share of those rows with many thin side shoots.", 0, 1)
+    hard: float = setting(
+        0.0, "Share of the others with much hidden fruit, or only packaging.", 0, 1
+    )
+    close_ups_only: bool = setting(False, "Make only what stalknet learns from, and more of it.")
     workers: int = setting(2, "Processes that simulate.", low=1)
     profile: Profile = field(default_factory=Profile)
+
+    @property
+    def kinds(self) -> tuple[str, ...]:
+        """Of its records. The last is written last, and marks a shard as made."""
+        if self.close_ups_only:
+            return ("closeups",)
+        # A data set of the cropper's own crops does not serve the cropper.
+        return ("closeups", "views") if self.cropper else ("scenes", "closeups", "views")
 
 
 def training_frame(
@@ -45,25 +72,70 @@ def training_frame(
     return rng, field_frame(rng, random_window(rng, focal), layout)
 
 
+def _frames(plan: DataPlan, indices: range) -> Iterator[tuple[np.random.Generator, Frame]]:
+    """The first of them show whole plants, under white light: training brings its own lamps."""
+    rows = round(plan.rows * len(indices))
+    for count, index in enumerate(indices):
+        if count >= rows:
+            yield training_frame(plan.seed, index, plan.hard, plan.profile.focal)
+            continue
+        rng = np.random.default_rng([plan.seed, index])
+        if count % _VIEWS_OF_A_ROW == 0:
+            greenhouse = build_row(
+                rng, Row.hard(rng) if rng.random() < plan.shoots else Row.random(rng)
+            )
+        conditions = replace(Conditions.random(rng), lamp=LAMPS["white"], exposure=1.0)
+        camera = random_window(rng, plan.profile.focal)
+        yield rng, photograph_row(rng, greenhouse, camera, aisle_pose(rng, greenhouse), conditions)
+
+
+def _some_trusses(rng: np.random.Generator, frame: Frame, kind: Kind, farthest: float) -> list[int]:
+    """A few of the near trusses, chosen by how much of that kind of part they show."""
+    labels = frame.truss_labels()
+    near = (labels >= 0) & (frame.depth < farthest)
+    count = len(frame.scene.trusses)
+    in_sight = np.bincount(labels[near], minlength=count) >= _LEAST_PIXELS
+    shown = np.bincount(labels[near & (frame.kinds == kind)], minlength=count)
+    arrivals = rng.exponential(size=count) / np.sqrt(shown + _LEAST_PIXELS / 4)
+    return [index for index in arrivals.argsort() if in_sight[index]][:_TRUSSES_A_FRAME]
+
+
+def _close_ups(rng: np.random.Generator, frame: Frame, plan: DataPlan) -> list[np.ndarray]:
+    trusses = _some_trusses(rng, frame, Kind.PEDUNCLE, _FARTHEST_CLOSE_UP)
+    trusses *= _MORE_CLOSE_UPS if plan.close_ups_only else 1
+    records = (close_up_record(rng, frame, index, plan.profile) for index in trusses)
+    return [record for record in records if record is not None]
+
+
+def _views(
+    rng: np.random.Generator, frame: Frame, plan: DataPlan, cropper: CropperMasks | None
+) -> list[np.ndarray]:
+    if cropper and rng.random() < _CROPPERS_SHARE:
+        masks = cropper(rng, frame)
+    else:
+        trusses = _some_trusses(rng, frame, Kind.FRUIT, CropSettings.max_range)
+        masks = list(imperfect_masks(rng, frame, trusses))
+    return [view_record(rng, frame, mask, plan.profile) for mask in masks]
+
+
 def _make_shard(plan: DataPlan, folder: Path, shard: int) -> None:
     torch.set_num_threads(1)
+    keep_freed_memory()
     cropper = CropperMasks(plan.cropper) if plan.cropper else None
-    scenes, views = [], []
-    for index in range(shard * _SHARD_FRAMES, min((shard + 1) * _SHARD_FRAMES, plan.frames)):
-        rng, frame = training_frame(plan.seed, index, plan.hard, plan.profile.focal)
-        if (frame.depth > 0).mean() < 0.02:
+    indices = range(shard * _SHARD_FRAMES, min((shard + 1) * _SHARD_FRAMES, plan.frames))
+    records: dict[str, list[np.ndarray]] = {kind: [] for kind in plan.kinds}
+    for rng, frame in _frames(plan, indices):
+        if (frame.depth > 0).mean() < _LEAST_MEASURED:
             continue
-        if not cropper:  # a data set of the cropper's own crops serves trussnet only
-            scenes.append(scene_record(rng, frame, plan.profile.focal))
-        if cropper and rng.random() < 0.8:
-            masks = cropper(rng, frame)
-        else:
-            masks = list(imperfect_masks(rng, frame))
-        views += [view_record(rng, frame, mask, plan.profile) for mask in masks]
-    for kind, records in ("scenes", scenes), ("views", views):
-        if records:
+        if "scenes" in records:
+            records["scenes"].append(scene_record(rng, frame, plan.profile.focal))
+        if "views" in records:
+            records["views"] += _views(rng, frame, plan, cropper)
+        records["closeups"] += _close_ups(rng, frame, plan)
+    for kind, made in records.items():
+        if made:
             with replacing(_shard_path(plan, folder, kind, shard)) as scratch:
-                np.save(scratch, np.stack(records))
+                np.save(scratch, np.stack(made))
 
 
 def _shard_path(plan: DataPlan, folder: Path, kind: str, shard: int) -> Path:
@@ -73,6 +145,6 @@ def _shard_path(plan: DataPlan, folder: Path, kind: str, shard: int) -> Path:
 def make_data(plan: DataPlan, folder: Path) -> None:
     claim_folder(folder, plan.profile)
     shards = range(-(-plan.frames // _SHARD_FRAMES))
-    missing = [s for s in shards if not _shard_path(plan, folder, "views", s).exists()]
+    missing = [s for s in shards if not _shard_path(plan, folder, plan.kinds[-1], s).exists()]
     with ProcessPoolExecutor(plan.workers, multiprocessing.get_context("spawn")) as pool:
         list(tqdm(pool.map(partial(_make_shard, plan, folder), missing), "shards", len(missing)))

@@ -19,15 +19,14 @@ from pcc_ensemble_ros.networks.trussnet import (
     STEM,
     TRAITS,
     FruitTraits,
-    cell_centres,
 )
 from pcc_ensemble_ros.simulation.frames import Frame
 from pcc_ensemble_ros.simulation.geometry import unit
 from pcc_ensemble_ros.simulation.truss import Organ
 
-from .records import image_fields, store_image
+from .records import image_fields, store_observation
+from .view_frame import ViewFrame
 
-DEPTH_BEYOND = 4.0  # normalised units stored behind the crop
 MOST_FRUITS = 64
 TARGET_WIDTHS = 3, 1, TRAITS  # a target's columns: u, v and z; log radius; a vote's traits
 
@@ -64,33 +63,6 @@ def view_dtype(profile: Profile) -> np.dtype:
     )
 
 
-class _View:
-    """One crop's normalised frame, in numpy."""
-
-    def __init__(self, normalisation: Normalisation, profile: Profile) -> None:
-        self.profile = profile
-        self.centre, self.axes, self.scale = (value[0].double().numpy() for value in normalisation)
-        self.distance = np.linalg.norm(self.centre) / self.scale
-        self.projection = normalisation.projections(profile)[0].double().numpy()
-        self.cells = cell_centres(profile, torch.device("cpu")).numpy()
-
-    def apparent(self, points: np.ndarray, radii: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """(N, 3) u, v and z, and (N,) log radii, as a vote states them."""
-        x, y, z = ((points - self.centre) @ self.axes.T / self.scale).T
-        zoom = self.distance / np.maximum(self.distance + z, 0.1)
-        return np.column_stack([x * zoom, y * zoom, z]), np.log(radii / self.scale * zoom)
-
-    def look_up(self, frame: Frame, uv: np.ndarray) -> np.ndarray:
-        """The part that the camera saw at each (..., 2) u and v, or -1."""
-        middle = (np.array([self.profile.view_width, self.profile.view_height]) - 1) / 2
-        homography = frame.camera.matrix @ np.linalg.inv(self.projection)
-        source = (uv / self.profile.pixel + middle) @ homography[:, :2].T + homography[:, 2]
-        columns, rows = np.rint(source[..., :2] / source[..., 2:]).astype(int).T
-        height, width = frame.parts.shape
-        inside = (rows >= 0) & (rows < height) & (columns >= 0) & (columns < width)
-        return np.where(inside, frame.parts[rows * inside, columns * inside], -1).T
-
-
 class _TrueFruits(NamedTuple):
     """(F, ...)"""
 
@@ -111,7 +83,7 @@ def owners_of(frame: Frame, mask: np.ndarray) -> np.ndarray:
     return (inside > _MOSTLY_INSIDE * whole) | (inside > _MUCH_OF_CROP * mask.sum())
 
 
-def _true_fruits(frame: Frame, view: _View, index: int, owned: bool) -> _TrueFruits:
+def _true_fruits(frame: Frame, view: ViewFrame, index: int, owned: bool) -> _TrueFruits:
     truss = frame.scene.trusses[index]
     radii = truss.diameters / 2
     semi_axes = view.axes @ truss.fruit_axes
@@ -130,7 +102,7 @@ def _true_fruits(frame: Frame, view: _View, index: int, owned: bool) -> _TrueFru
     )
 
 
-def _covered(fruits: _TrueFruits, view: _View) -> np.ndarray:
+def _covered(fruits: _TrueFruits, view: ViewFrame) -> np.ndarray:
     """(F, cells) the share of each cell that lies within each fruit's outline."""
     rays = np.column_stack([view.cells, np.full(len(view.cells), view.distance)]) @ view.axes
     rays = unit(rays @ fruits.to_sphere.swapaxes(1, 2))
@@ -141,9 +113,10 @@ def _covered(fruits: _TrueFruits, view: _View) -> np.ndarray:
 
 
 def _fruit_targets(
-    record: np.ndarray, frame: Frame, view: _View, owners: np.ndarray, alone: bool
+    record: np.ndarray, frame: Frame, view: ViewFrame, owners: np.ndarray, alone: bool
 ) -> None:
-    shown = np.flatnonzero(owners | (not alone))
+    in_view = [view.holds(truss.centres).any() for truss in frame.scene.trusses]
+    shown = np.flatnonzero(owners if alone else owners | np.array(in_view, bool))
     if not len(shown):
         return
     trusses = [_true_fruits(frame, view, index, owners[index]) for index in shown.tolist()]
@@ -169,7 +142,7 @@ def _fruit_targets(
         record["shares"][..., layer].flat[:] = 255 * shares[voted, np.arange(len(voted))]
 
 
-def _true_stem(frame: Frame, view: _View, index: int) -> tuple[np.ndarray, np.ndarray]:
+def _true_stem(frame: Frame, view: ViewFrame, index: int) -> tuple[np.ndarray, np.ndarray]:
     """Targets at each pixel along a truss's stem, and which of them are rachis or peduncle."""
     truss = frame.scene.trusses[index]
     starts, ends, radii = truss.stem_links()
@@ -188,7 +161,7 @@ def _true_stem(frame: Frame, view: _View, index: int) -> tuple[np.ndarray, np.nd
     return np.column_stack([positions, log_radii, *traits]).astype(np.float32), main
 
 
-def _stem_targets(record: np.ndarray, frame: Frame, view: _View, owners: np.ndarray) -> None:
+def _stem_targets(record: np.ndarray, frame: Frame, view: ViewFrame, owners: np.ndarray) -> None:
     if not owners.any():
         return
     stems = [_true_stem(frame, view, index) for index in np.flatnonzero(owners).tolist()]
@@ -223,13 +196,10 @@ def view_record(
 ) -> np.ndarray:
     alone = rng.random() < _ALONE
     observation, normalisation = observe_mask(rng, frame, mask, profile, alone)
-    view = _View(normalisation, profile)
+    view = ViewFrame(normalisation, profile)
     owners = owners_of(frame, mask)
     record = np.zeros((), view_dtype(profile))
-    store_image(record, observation.view, 0, float(view.distance) + DEPTH_BEYOND)
-    record["mask"] = (observation.view.mask[0] * 255).round()
-    record["distance"] = view.distance
-    record["scale"] = view.scale
+    store_observation(record, observation)
     _fruit_targets(record, frame, view, owners, alone)
     _stem_targets(record, frame, view, owners)
     return record

@@ -20,14 +20,21 @@ from .task import UNetTask
 _WINDOW = np.array([128, 160])
 _PAIRED_PIXELS = 128
 _PAIR_REACH = 0.07
+_FARTHEST = 1.5  # metres; a truss beyond it is a few pixels, and counts neither way
 _IMAGES = "colour", "coverage", "depth", "parts"
+
+
+def _near_truss(parts: np.ndarray, stored_depth: np.ndarray) -> np.ndarray:
+    return (parts > 0) & (stored_depth < _FARTHEST / DEEPEST * np.iinfo(stored_depth.dtype).max)
 
 
 def _window(rng: np.random.Generator, record: np.void) -> dict[str, np.ndarray]:
     """A mirrored window of a record, usually on a truss, and some of its truss pixels."""
     room = np.array([HEIGHT, WIDTH]) - _WINDOW
     corner = rng.integers(room + 1)
-    truss_pixels = np.argwhere(record["parts"][::4, ::4]) * 4
+    truss_pixels = (
+        np.argwhere(_near_truss(record["parts"][::4, ::4], record["depth"][::4, ::4])) * 4
+    )
     if len(truss_pixels) and rng.random() < 0.7:
         corner = (rng.choice(truss_pixels) - _WINDOW // 2 + rng.integers(-40, 40, 2)).clip(0, room)
     window = tuple(map(slice, corner, corner + _WINDOW))
@@ -35,7 +42,7 @@ def _window(rng: np.random.Generator, record: np.void) -> dict[str, np.ndarray]:
     sample = {name: record[name][window][::down, ::across] for name in _IMAGES}
     centre = record["principal_point"] - corner[::-1]
     mirrored = np.where([across < 0, down < 0], _WINDOW[::-1] - 1 - centre, centre)
-    candidates = np.flatnonzero(sample["parts"])
+    candidates = np.flatnonzero(_near_truss(sample["parts"], sample["depth"]))
     return sample | {
         "principal_point": mirrored.astype(np.float32),
         "anchors": record["anchors"] * np.array([across, down, 1], np.float32),
@@ -64,11 +71,15 @@ class SegmenterTask(UNetTask):
         raster = recolour(rng, restore_image(batch, DEEPEST, is_truss))
         found = network(raster.colour, raster.depth, raster.coverage)
 
-        valid = raster.depth.sign()
+        counted = 1 - is_truss * (raster.depth > _FARTHEST)
+        valid = raster.depth.sign() * counted
         is_fruit = batch["is_fruit"].gather(1, parts.flatten(1)).view_as(parts).float()
         # Far fruit and thin stems have few pixels, but matter as much as near fruit.
         weight = valid + is_truss * (2 * raster.depth.clamp_max(1.2) + 2.5 * (1 - is_fruit))
-        fruit_share, seen = F.avg_pool2d(torch.stack([is_fruit, valid]), self.profile.stride)
+        weight *= counted
+        fruit_share, seen = F.avg_pool2d(
+            torch.stack([is_fruit * valid, valid]), self.profile.stride
+        )
         cross_entropy = F.binary_cross_entropy_with_logits
         return {
             "truss": 10 * cross_entropy(found.truss, is_truss, weight),

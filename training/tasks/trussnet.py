@@ -22,8 +22,8 @@ from pcc_ensemble_ros.networks.trussnet import (
     Votes,
 )
 
-from ..images.records import Batch, Records, as_batch, read_profile, recolour, restore_image
-from ..images.views import DEPTH_BEYOND, MOST_FRUITS, TARGET_WIDTHS, view_dtype
+from ..images.records import Batch, Records, as_batch, read_profile, restore_observation
+from ..images.views import MOST_FRUITS, TARGET_WIDTHS, view_dtype
 from ..recipe import Recipe
 from ..scoring.measure import training_chamfer
 from .task import UNetTask
@@ -39,7 +39,7 @@ LOSS_WEIGHTS = {
     "stem_traits": 0.6,
 }
 _PRESENCE_BY_LAYER = 1.0, 1.2, 1.0
-_SHAPE_WEIGHT = 2.0  # against ripeness and the visible share
+_SHAPE_WEIGHT = 10.0  # against ripeness and the visible share
 _DIRECTION_WEIGHT = 0.3  # against a stem's flags and radius
 _NEIGHBOUR_BELONGING = 3.0  # taking a neighbour's fruit is worse than giving up one's own
 _WORST_CENTRE = 3  # radii of error, beyond which a vote is no worse
@@ -55,7 +55,6 @@ _PEDUNCLE_WEIGHT = 3.0
 _USUAL_FRUIT_WEIGHT = 25
 _USUAL_STEM_WEIGHT = 150
 
-_RECOLOURED = 0.7  # of the batches
 _MEASURED_FRAMES = 80
 _IMAGES = "colour", "coverage", "depth", "mask", "stem", "voted_fruit", "shares"
 
@@ -69,7 +68,7 @@ class Targets(NamedTuple):
 
     @classmethod
     def of(cls, rows: Tensor) -> Targets:
-        positions, log_radii, traits = rows.split(TARGET_WIDTHS, dim=1)
+        positions, log_radii, traits = rows.tensor_split([3, 4], dim=1)
         return cls(positions, log_radii[:, 0], traits)
 
 
@@ -113,11 +112,7 @@ class TrussNetTask(UNetTask):
         rng = self.randomness(step)
         records = self._records.draw(rng, self.recipe.batch)
         batch = as_batch([_mirrored(rng, record) for record in records], self.device)
-        deepest = batch["distance"][:, None, None] + DEPTH_BEYOND
-        view = restore_image(batch, deepest, batch["mask"] / 255)
-        if rng.random() < _RECOLOURED:
-            view = recolour(rng, view)
-        votes = network(*view, batch["distance"], batch["scale"])
+        votes = network(*restore_observation(rng, batch).tensors())
 
         shares = batch["shares"].flatten(1, 2).mT / 255
         presence = _cross_entropy(votes.logits, shares).mean((0, 2))
@@ -132,7 +127,7 @@ class TrussNetTask(UNetTask):
         return training_chamfer(checkpoint, min(checkpoint.description.steps, _MEASURED_FRAMES))
 
 
-def _misses(votes: Votes, targets: Targets) -> tuple[Tensor, Tensor]:
+def misses(votes: Votes, targets: Targets) -> tuple[Tensor, Tensor]:
     """(n, 2) errors across and along the ray, and their (n,) Laplace negative log-likelihood."""
     across, along = (votes.positions - targets.positions).split([2, 1], dim=1)
     errors = torch.cat([(across.square().sum(1, keepdim=True) + 1e-8).sqrt(), along.abs()], dim=1)
@@ -158,7 +153,7 @@ def _fruit_losses(votes: Votes, batch: Batch, shares: Tensor) -> dict[str, Tenso
     )
     weight /= _USUAL_FRUIT_WEIGHT * len(shares)
 
-    errors, likelihood = _misses(votes, targets)
+    errors, likelihood = misses(votes, targets)
     traits = (
         _SHAPE_WEIGHT * (SHAPE_GAIN * stated.shape - true.shape).abs().sum(1)
         + (stated.ripeness - true.ripeness).abs()
@@ -184,7 +179,7 @@ def _stem_losses(votes: Votes, batch: Batch, shares: Tensor) -> dict[str, Tensor
 
     weight = shares[image, STEM, cell] * torch.where(true.peduncle > 0, _PEDUNCLE_WEIGHT, 1)
     weight /= _USUAL_STEM_WEIGHT * len(shares)
-    _, likelihood = _misses(votes, targets)
+    _, likelihood = misses(votes, targets)
     traits = (
         _DIRECTION_WEIGHT * (stated.direction - true.direction).abs().sum(1)
         + _cross_entropy(stated.main, true.main)
