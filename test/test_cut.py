@@ -12,6 +12,7 @@ from pcc_ensemble_ros.description.cutter import Base, CloseUpCutter
 from pcc_ensemble_ros.description.stem import StemNodes
 from pcc_ensemble_ros.evaluation.result_files import as_json
 from pcc_ensemble_ros.evaluation.sweeps import SWEEPS, TEST_SEED, simulate
+from pcc_ensemble_ros.io.cloud import Cloud
 from pcc_ensemble_ros.io.snapshots import Links, Snapshot
 from pcc_ensemble_ros.io.transform import Transform
 from pcc_ensemble_ros.messages.clouds import cloud_message
@@ -94,19 +95,36 @@ def test_no_close_up_is_taken_of_a_far_stemless_or_single_fruit_truss(pipeline, 
         assert not cut.valid and reason in cut.reason
 
 
+@pytest.fixture
+def cut_after(monkeypatch, pipeline, frame, result):
+    """The cut that follows close-ups with these peduncles, of a straight measured stalk."""
+
+    def cut(peduncles, length=0.07, lean=0.0):
+        seen = (Stalks(peduncle, RACHIS, FAR_STEM, RAY) for peduncle in peduncles)
+        monkeypatch.setattr(CloseUpCutter, "_look", lambda *a: dict(zip(a[-1], seen, strict=False)))
+        measured = np.outer(np.arange(-0.04, length, 0.001), [lean, 1, 0]) + 0.498 * RAY
+        with torch.inference_mode():
+            crops = pipeline.cropper(frame.cloud())._replace(cloud=Cloud(np.float32(measured)))
+        centre = np.array([0, 0.06, 0.53])
+        fruit = replace(result.trusses[0].fruits[0], center=centre, diameter=0.03)
+        return pipeline.describer.cutter(crops, [Base(0, np.array([0, 0, 0.5]), [fruit] * 2)])[0]
+
+    return cut
+
+
 @pytest.mark.parametrize(
     ("second", "valid"), [(stalk(), True), (stalk(confidence=0.9), False), (stalk(x=0.006), False)]
 )
-def test_a_second_close_up_must_agree(monkeypatch, pipeline, frame, result, second, valid):
-    looks = iter([stalk(), second])
-    monkeypatch.setattr(
-        CloseUpCutter, "_look", lambda *_: {0: Stalks(next(looks), RACHIS, FAR_STEM, RAY)}
-    )
-    fruit = replace(result.trusses[0].fruits[0], center=np.array([0, 0.06, 0.5]))
-    with torch.inference_mode():
-        crops = pipeline.cropper(frame.cloud())
-    (cut,) = pipeline.describer.cutter(crops, [Base(0, np.array([0, 0, 0.5]), [fruit] * 2)])
+def test_a_second_close_up_must_agree(cut_after, second, valid):
+    cut = cut_after([stalk(), second])
     assert cut.valid == valid and ("second close-up" in cut.reason) != valid
+
+
+@pytest.mark.parametrize("lean", [0, 0.25])
+@pytest.mark.parametrize(("length", "valid"), [(0.07, True), (0.2, False)])
+def test_a_stalk_that_runs_on_past_the_fruit_is_a_stem(cut_after, lean, length, valid):
+    cut = cut_after([stalk(), stalk()], length, lean)
+    assert cut.valid == valid and ("past the fruit" in cut.reason) != valid
 
 
 def test_an_upside_down_camera_cuts_once_a_target_frame_says_which_way_is_up(pipeline):

@@ -49,9 +49,7 @@ def test_every_weight_gets_a_gradient(data, network):
 
 @networks
 def test_training_lowers_the_loss(monkeypatch, tmp_path, data, network):
-    monkeypatch.setattr(
-        TASKS[network], "training_chamfer", lambda *_: None
-    )  # slow
+    monkeypatch.setattr(TASKS[network], "training_chamfer", lambda *_: None)  # slow
     recipe = replace(TINY, network=network, steps=120, learning_rate=0.01, save_every=40)
     train(replace(recipe, schedule=Schedule(warm_up=1)), data, tmp_path, CPU)
     log = [json.loads(line) for line in (tmp_path / "losses.jsonl").read_text().splitlines()]

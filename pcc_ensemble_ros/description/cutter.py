@@ -13,6 +13,7 @@ import torch
 from pcc_ensemble_ros.cropping.close_up import Subject, draw_close_ups
 from pcc_ensemble_ros.cropping.crops import Crops
 from pcc_ensemble_ros.description.cut import NOT_IN_SIGHT, Stalks, confirms, find_cut
+from pcc_ensemble_ros.description.passing_stem import runs_past_fruit
 from pcc_ensemble_ros.description.stem import StemNodes
 from pcc_ensemble_ros.fruit.votes import count_stem
 from pcc_ensemble_ros.networks.profile import Profile
@@ -55,8 +56,12 @@ class CloseUpCutter:
 
         open_bases = {index: base for index, base in enumerate(bases) if not cuts[index].reason}
         for index, stalks in self._look(crops, open_bases).items():
-            fruit_middle = np.mean([fruit.center for fruit in bases[index].fruits], axis=0)
-            cuts[index] = find_cut(stalks, fruit_middle, up)
+            fruits = bases[index].fruits
+            fruit_middle = np.mean([fruit.center for fruit in fruits], axis=0)
+            cut = find_cut(stalks, fruit_middle, up)
+            if cut.pose and runs_past_fruit(crops.cloud.points, cut.pose, fruits):
+                cut = Cut(None, False, "the stalk runs on past the fruit, as a stem does")
+            cuts[index] = cut
 
         # A close-up that is centred on the cut sees other surroundings, and must agree.
         places = {index: cut.pose.position for index, cut in enumerate(cuts) if cut.pose}
