@@ -42,11 +42,13 @@ def test_it_finds_and_completes_each_truss(frame, result):
     assert list(stages) == ["crop", "read", "complete", "describe"]
 
 
-def test_observed_points_lie_on_the_measurement_and_inferred_ones_behind_it(result):
+def test_observed_points_lie_on_the_measurement_and_inferred_ones_behind_it(frame, result):
     for truss in result.trusses:
         gaps = nearest(truss.cloud.points, truss.crop.points)
         assert 0.2 < truss.observed.mean() < 0.6
-        assert gaps[truss.observed].max() < 0.007
+        # A thin stem's pixel can hold points that the crop left out.
+        assert nearest(truss.cloud.points[truss.observed], frame.cloud().points).max() < 0.007
+        assert np.quantile(gaps[truss.observed], 0.999) < 0.007
         assert gaps[~truss.observed].mean() > 3 * gaps[truss.observed].mean()
         assert (truss.uncertainty > 0).all() and np.median(truss.uncertainty) < 0.01
 

@@ -150,9 +150,9 @@ def test_the_thesis_data_set(tmp_path):
 
 
 def test_calibration_lands_near_the_shipped_scale(capsys, pipeline):
-    assert main(["calibrate", "--frames", "20"]) == 0
+    assert main(["calibrate", "--frames", "100"]) == 0
     fitted = float(capsys.readouterr().out.removeprefix("uncertainty_scale:"))
-    assert fitted == pytest.approx(pipeline.describer.uncertainty_scale, rel=0.25)
+    assert fitted == pytest.approx(pipeline.describer.uncertainty_scale, rel=0.15)
 
 
 def test_every_preset_is_a_valid_recipe():
