@@ -9,6 +9,7 @@ import torch
 
 from pcc_ensemble_ros.cores import FreeCores
 from pcc_ensemble_ros.cropping.layers import warm_up_layers
+from pcc_ensemble_ros.description.passing_stem import warm_up_passing_stem
 from pcc_ensemble_ros.description.stem import warm_up_stem
 from pcc_ensemble_ros.io.cloud import Cloud
 from pcc_ensemble_ros.networks.definition import load_definition
@@ -72,6 +73,7 @@ class Pipeline:
     def warm_up(self) -> None:
         """Compile, record and check the fast paths, so that no real frame waits for them."""
         warm_up_stem()
+        warm_up_passing_stem()
         warm_up_layers()
         cloud = practice_cloud()
         cloud = replace(cloud, points=cloud.points / METRES[self.settings.units])

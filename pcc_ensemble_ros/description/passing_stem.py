@@ -8,12 +8,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import numpy as np
+from numba import njit
 from scipy.spatial.transform import Rotation
 
 from pcc_ensemble_ros.results import Fruit, Pose
 
 # All in metres.
-_SIDEWAYS = 0.08  # points farther to the side of the cut are not looked at
 _FIT_LENGTH = 0.025  # each way from the cut, over which the stalk's line is fitted
 _FIT_RADIUS = 0.008
 _OVERRUN = 0.04  # past the last fruit, over which the stalk is followed
@@ -23,27 +23,41 @@ _STEPS = 8  # into which the overrun is divided
 _FILLED_STEPS = 6  # a leaf may hide the rest
 
 
+@njit(cache=True, nogil=True)
 def _in_cylinder(
-    offsets: np.ndarray, axis: np.ndarray, radius: float, start: float, end: float
+    points: np.ndarray, origin: np.ndarray, axis: np.ndarray, radius: float, ends: tuple[float, ...]
 ) -> np.ndarray:
-    along = offsets @ axis
-    across = np.linalg.norm(offsets - np.outer(along, axis), axis=1)
-    return offsets[(along > start) & (along < end) & (across < radius)]
+    """The offsets from `origin` of those (N, 3) points that lie in it."""
+    start, end = ends
+    inside = np.empty(len(points), np.bool_)
+    for i in range(len(points)):
+        x = points[i, 0] - origin[0]
+        y = points[i, 1] - origin[1]
+        z = points[i, 2] - origin[2]
+        along = x * axis[0] + y * axis[1] + z * axis[2]
+        squared_across = x * x + y * y + z * z - along * along
+        inside[i] = (squared_across < radius * radius) & (start < along) & (along < end)
+    return points[np.flatnonzero(inside)] - origin
+
+
+def warm_up_passing_stem() -> None:
+    """Compile now, as a practice frame may have no cut."""
+    points = np.zeros((2, 3), np.float32)
+    _in_cylinder(points, points[0], np.ones(3), _FIT_RADIUS, (0.0, _OVERRUN))
 
 
 def runs_past_fruit(points: np.ndarray, cut: Pose, fruits: Sequence[Fruit]) -> bool:
     """Whether the stalk at the cut goes straight on beyond the truss's last fruit."""
-    towards_plant, sideways, _ = Rotation.from_quat(cut.orientation).as_matrix().T
-    to_side = points @ sideways.astype(points.dtype) - float(cut.position @ sideways)
-    offsets = points[np.abs(to_side) < _SIDEWAYS] - cut.position
+    towards_plant = Rotation.from_quat(cut.orientation).apply([1, 0, 0])
 
     # The voted direction can be 15 degrees off, which is too much over a truss's length.
-    stalk = _in_cylinder(offsets, towards_plant, _FIT_RADIUS, -_FIT_LENGTH, _FIT_LENGTH)
+    around_cut = -_FIT_LENGTH, _FIT_LENGTH
+    stalk = _in_cylinder(points, cut.position, towards_plant, _FIT_RADIUS, around_cut)
     line = np.linalg.eigh(np.cov(stalk.T))[1][:, -1] if len(stalk) > 2 else towards_plant
-    onwards = -line if line @ towards_plant > 0 else line
+    onwards = line * np.copysign(1, -line @ towards_plant)
 
     last = max((fruit.center - cut.position) @ onwards + fruit.diameter / 2 for fruit in fruits)
     overrun = last, last + _OVERRUN
-    beyond = _in_cylinder(offsets, onwards, _OVERRUN_RADIUS, *overrun)
+    beyond = _in_cylinder(points, cut.position, onwards, _OVERRUN_RADIUS, overrun)
     counts, _ = np.histogram(beyond @ onwards, _STEPS, overrun)
     return bool(np.count_nonzero(counts) >= _FILLED_STEPS)
