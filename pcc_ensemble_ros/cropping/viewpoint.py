@@ -53,9 +53,6 @@ class Viewpoint:
             return points
         return (points - points.new_tensor(self.origin)) @ points.new_tensor(self.axes.T)
 
-    def from_optical(self, points: Tensor) -> Tensor:
-        return points @ points.new_tensor(self.axes) + points.new_tensor(self.origin)
-
     def in_input_frame(self, normalisation: Normalisation) -> Normalisation:
         if self._is_optical:
             return normalisation

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -12,10 +10,9 @@ from torch import Tensor, nn
 from pcc_ensemble_ros.networks.profile import Profile
 from pcc_ensemble_ros.networks.segmenter import EMBEDDING_UNIT, embed, pair_evidence
 
-from ..images.records import Batch, Records, as_batch, read_profile, recolour, restore_image
+from ..images.records import Batch, as_batch, recolour, restore_image
 from ..images.scenes import DEEPEST, HEIGHT, SCENE_RECORD, WIDTH
-from ..recipe import Recipe
-from .task import UNetTask
+from .unet import UNetTask
 
 _WINDOW = np.array([128, 160])
 _PAIRED_PIXELS = 128
@@ -53,14 +50,9 @@ def _window(rng: np.random.Generator, record: np.void) -> dict[str, np.ndarray]:
 
 
 class SegmenterTask(UNetTask):
-    profile: Profile
     normalisation = "metres"
-
-    def __init__(self, recipe: Recipe, data: Path, device: torch.device) -> None:
-        super().__init__(recipe, device)
-        self.profile = read_profile(data)
-        self._records = Records(data, "scenes", SCENE_RECORD, recipe.bag)
-        self.samples = len(self._records)
+    record_kind = "scenes"
+    record_dtype = staticmethod(lambda _: SCENE_RECORD)
 
     def losses(self, network: nn.Module, step: int) -> dict[str, Tensor]:
         rng, count = self.randomness(step), self.recipe.batch

@@ -2,22 +2,18 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from pcc_ensemble_ros.networks.profile import Profile
 from pcc_ensemble_ros.networks.stalknet import MAIN_STEM, PEDUNCLE
 from pcc_ensemble_ros.networks.trussnet import StemTraits, Votes
 
 from ..images.close_ups import close_up_dtype
-from ..images.records import Records, as_batch, read_profile, restore_observation
-from ..recipe import Recipe
-from .task import UNetTask
+from ..images.records import as_batch, restore_observation
 from .trussnet import Targets, misses
+from .unet import UNetTask
 
 LOSS_WEIGHTS = {"presence": 20.0, "position": 0.5, "radius": 0.5, "direction": 0.3}
 _PRESENCE_BY_LAYER = 0.7, 0.4, 3.0  # rachis, main stem, peduncle
@@ -41,14 +37,9 @@ def _mirrored(rng: np.random.Generator, record: np.void) -> dict[str, np.ndarray
 
 
 class StalkNetTask(UNetTask):
-    profile: Profile
     normalisation = "view"
-
-    def __init__(self, recipe: Recipe, data: Path, device: torch.device) -> None:
-        super().__init__(recipe, device)
-        self.profile = read_profile(data)
-        self._records = Records(data, "closeups", close_up_dtype(self.profile), recipe.bag)
-        self.samples = len(self._records)
+    record_kind = "closeups"
+    record_dtype = staticmethod(close_up_dtype)
 
     def losses(self, network: nn.Module, step: int) -> dict[str, Tensor]:
         rng = self.randomness(step)

@@ -66,14 +66,6 @@ class Task:
         return None
 
 
-class UNetTask(Task):
-    def prepare(self, network: nn.Module) -> list[nn.Parameter]:
-        # Only the convolutions may lose precision: losses and coordinates stay in float32.
-        mixed = torch.autocast(self.device.type, torch.bfloat16, self.dtype == torch.bfloat16)
-        network.unet.forward = mixed(network.unet.forward)  # type: ignore[union-attr]
-        return [weight for weight in network.parameters() if weight.ndim == 2][:-1]
-
-
 class LayersTask(Task):
     """For networks made of our own layers."""
 

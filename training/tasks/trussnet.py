@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +10,6 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from pcc_ensemble_ros.networks.checkpoint import Checkpoint
-from pcc_ensemble_ros.networks.profile import Profile
 from pcc_ensemble_ros.networks.trussnet import (
     FRUIT_LAYERS,
     HIDDEN_FRUIT,
@@ -22,11 +20,10 @@ from pcc_ensemble_ros.networks.trussnet import (
     Votes,
 )
 
-from ..images.records import Batch, Records, as_batch, read_profile, restore_observation
+from ..images.records import Batch, as_batch, restore_observation
 from ..images.views import MOST_FRUITS, TARGET_WIDTHS, view_dtype
-from ..recipe import Recipe
 from ..scoring.measure import training_chamfer
-from .task import UNetTask
+from .unet import UNetTask
 
 LOSS_WEIGHTS = {
     "presence": 10.0,
@@ -99,14 +96,9 @@ def _cross_entropy(logits: Tensor, truth: Tensor) -> Tensor:
 
 
 class TrussNetTask(UNetTask):
-    profile: Profile
     normalisation = "view"
-
-    def __init__(self, recipe: Recipe, data: Path, device: torch.device) -> None:
-        super().__init__(recipe, device)
-        self.profile = read_profile(data)
-        self._records = Records(data, "views", view_dtype(self.profile), recipe.bag)
-        self.samples = len(self._records)
+    record_kind = "views"
+    record_dtype = staticmethod(view_dtype)
 
     def losses(self, network: nn.Module, step: int) -> dict[str, Tensor]:
         rng = self.randomness(step)
