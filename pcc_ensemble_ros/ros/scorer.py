@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import time
 from collections import Counter, deque
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
@@ -35,8 +36,12 @@ from pcc_ensemble_ros.schema import setting
 from pcc_ensemble_ros.settings import NodeSettings
 
 _QUEUE_DEPTH = 16
-_NICENESS = 10  # scoring can wait, while the node drops the frames that it has no time for
-_MOST_UNSCORED = 32  # frames; scoring one takes longer than completing it
+# Scoring a frame takes longer than completing it, and the node drops what it has no time for.
+# So frames are held until the input pauses, or until there are too many.
+_PAUSE = 0.3  # seconds
+_MOST_HELD = 32
+_MOST_UNSCORED = 32  # of those that were let go
+_NICENESS = 10
 
 
 @dataclass(frozen=True)
@@ -64,7 +69,9 @@ class ScorerNode(Node):
         self._fault = ""
         # On the executor's thread, scoring would hold up the clouds and transforms that follow.
         self._thread = ThreadPoolExecutor(1, "scoring", partial(os.nice, _NICENESS))
+        self._held: deque[tuple[dict[str, Any], Transform]] = deque()
         self._unscored: deque[Future[None]] = deque()
+        self._last_cloud = 0.0  # on the monotonic clock
         self._transforms = Transforms(self) if settings.target_frame else None
         self._subscriptions_by_role = {
             role: FollowingSubscription(
@@ -74,6 +81,7 @@ class ScorerNode(Node):
         }
         self._reporter = reports.Reporter(self, "scores")
         steady_timer(self, reports.PERIOD, self._report)
+        steady_timer(self, _PAUSE / 2, self._catch_up)
 
     @property
     def _played(self) -> int:
@@ -91,19 +99,33 @@ class ScorerNode(Node):
 
     def _receive(self, role: str, message: Any) -> None:
         self._heard[role] += 1
-        if role == "cloud" and self._transforms:
-            self._transforms.notice(message.header)
+        if role == "cloud":
+            self._last_cloud = time.monotonic()
+            if self._transforms:
+                self._transforms.notice(message.header)
         frame = self._frames.add(role, message)
-        while self._unscored and self._unscored[0].done():
-            self._unscored.popleft().result()
-        if frame is None or len(self._unscored) >= _MOST_UNSCORED:
+        if frame is None:
             return
         try:
             to_cloud = self._to_cloud(frame["trusses"].header, frame["cloud"].header.frame_id)
         except InputError as error:
             self._fault = str(error)
         else:
-            self._unscored.append(self._thread.submit(self._score, frame, to_cloud))
+            self._held.append((frame, to_cloud))
+            self._let_go(keep=_MOST_HELD)
+
+    def _catch_up(self) -> None:
+        if time.monotonic() - self._last_cloud > _PAUSE:
+            self._let_go()
+
+    def _let_go(self, keep: int = 0) -> None:
+        """Hand all but the newest held frames to the scoring thread, unless it is far behind."""
+        while self._unscored and self._unscored[0].done():
+            self._unscored.popleft().result()
+        while len(self._held) > keep:
+            held = self._held.popleft()
+            if len(self._unscored) < _MOST_UNSCORED:
+                self._unscored.append(self._thread.submit(self._score, *held))
 
     def _to_cloud(self, results_header: Any, cloud_frame: str) -> Transform:
         if results_header.frame_id == cloud_frame:
@@ -134,6 +156,7 @@ class ScorerNode(Node):
 
     def destroy_node(self) -> None:
         """Raises `InputError` if no frame was scored, so that the process fails."""
+        self._let_go()
         self._thread.shutdown()
         failure = "" if self._scored else f"{self._tally()}: {self._why_none()}"
         super().destroy_node()
