@@ -6,6 +6,8 @@
     input_topic: /camera/camera/depth/color/points
     # For a cloud that comes in another frame, such as base_link: the camera's own TF frame.
     camera_frame: ""
+    # True vouches that a filtered cloud is one view in its camera's frame, whatever its name.
+    camera_at_origin: false
     # Or images: depth aligned to colour, and their camera info. These replace input_topic.
     depth_topic: ""
     colour_topic: ""

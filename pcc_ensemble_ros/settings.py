@@ -62,6 +62,9 @@ class EnsembleSettings:
 class Settings(EnsembleSettings):
     crop: CropSettings = field(default_factory=CropSettings)
     cut_weights: str = setting("stalknet", "What finds the cut: a shipped name or a checkpoint.")
+    camera_at_origin: bool = setting(
+        False, "You vouch that a filtered cloud is one view, in its camera's own frame."
+    )
     units: Literal["m", "cm", "mm"] = setting("m", "Of the input. Results are always in metres.")
     depth_scale: float = setting(0.001, "Metres for each step of a 16-bit depth image.", 1e-6, 1)
     image_kind: ImageKind = setting(

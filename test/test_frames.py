@@ -128,7 +128,7 @@ TWO = [*ONE, ("base", "rear_optical", shift(-0.5))]
         ("odom", ONE, {"units": "mm"}, MOUNT.translation * 1000),
         ("base", TWO, {}, None),
         ("base", TWO, {"camera_frame": "/rear_optical"}, [-0.5, 0, 0]),
-        ("depth_optical", ONE, {}, None),
+        ("depth_optical", ONE, {}, [0, 0, 0]),
         ("kinect_link", [*ONE, ("base", "kinect_link", shift(1))], {}, None),
         (
             "zed",
@@ -200,14 +200,26 @@ def test_a_replay_in_base_link_survives_running_out_of_memory(tmp_path, monkeypa
         assert_same_fruits(found, expected)
 
 
-@pytest.mark.parametrize("frame", ["base_link", "robot/odom"])
-def test_a_filtered_cloud_in_a_robots_frame_needs_its_camera(frame):
-    """Its points cannot show where the camera was, but its frame's name says it was elsewhere."""
+def filtered_cloud_in(frame):
     ordered = CAMERA.cloud(np.random.default_rng(0).uniform(0.499, 0.501, (120, 160)), None)
-    shuffled = ordered.take(np.random.default_rng(0).permutation(len(ordered)))
-    messages = {"cloud": cloud_message(make, header(make, 1, 0, frame), shuffled, {})}
-    with pytest.raises(InputError, match="camera_frame"):
-        find_viewpoint(joined(messages), camera_needed=True)
-    placed = joined(messages, [(frame, "camera_optical", shift(0.01))])
+    points = np.random.default_rng(0).permutation(ordered.points).round(3)
+    cloud = replace(ordered, points=points)
+    return {"cloud": cloud_message(make, header(make, 1, 0, frame), cloud, {})}
+
+
+@pytest.mark.parametrize("frame", ["base_link", "robot/odom", "tool0", "camera_odom_frame"])
+def test_a_filtered_cloud_in_another_frame_needs_its_camera_stated(frame):
+    """It may be a map of many views, so the one camera that TF shows is not enough."""
+    messages = filtered_cloud_in(frame)
+    links = [(frame, "camera_optical", shift(0.01))]
+    for known_links in [], links:
+        with pytest.raises(InputError, match="camera_frame"):
+            find_viewpoint(joined(messages, known_links), camera_needed=True)
+    placed = joined(messages, links, camera_frame="camera_optical")
     assert find_viewpoint(placed, camera_needed=True).origin[0] == pytest.approx(0.01)
     assert not find_viewpoint(joined(messages, camera_frame=frame), True).origin.any()
+
+
+@pytest.mark.parametrize("frame", ["oak_rgb_optical_frame", "zed_left_camera_frame"])
+def test_a_filtered_cloud_in_a_frame_named_as_a_cameras_is_accepted(frame):
+    assert not find_viewpoint(joined(filtered_cloud_in(frame)), camera_needed=True).origin.any()

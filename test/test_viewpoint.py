@@ -68,11 +68,40 @@ def viewpoint_of(points, camera=None):
 def test_one_view_is_accepted_from_its_camera_and_refused_from_afar(scene, form):
     points = FORMS[form](points_of(scene))
     for beside in [0, 0, 0], [0.059, 0, 0], [-0.032, 0.002, 0.004]:
-        assert viewpoint_of(points + beside).axes[2, 2] > 0.99
+        assert viewpoint_of(points + beside, Transform.identity()).axes[2, 2] > 0.99
     placed = viewpoint_of(IN_WORLD(points), IN_WORLD)
     np.testing.assert_allclose(placed.origin, IN_WORLD.translation, atol=1e-6)
     with pytest.raises(InputError, match="camera_frame or a PCD file's VIEWPOINT"):
         viewpoint_of(IN_BASE_LINK(points))
+
+
+@pytest.mark.parametrize("form", ["in order", "every fifth", "shuffled", "thinned"])
+@pytest.mark.parametrize("scene", ["mat", "foliage"])
+def test_order_or_pixel_rays_place_a_cloud_that_nobody_vouches_for(scene, form):
+    assert not viewpoint_of(FORMS[form](points_of(scene))).origin.any()
+
+
+@pytest.mark.parametrize("form", ["shuffled", "thinned", "rounded", "fine voxels"])
+@pytest.mark.parametrize("offset", [[0.1, 0, 0], [0, -0.1, 0], [0, 0, 0.1], [0.2, 0.1, -0.1]])
+def test_a_filtered_cloud_in_another_frame_is_refused_even_without_layers(form, offset):
+    with pytest.raises(InputError, match="camera_frame"):
+        viewpoint_of(FORMS[form](points_of("mat") + offset))
+
+
+@pytest.mark.parametrize("form", ["shuffled", "fine voxels"])
+def test_two_smooth_views_merged_are_refused_though_tf_shows_a_camera(form):
+    merged = np.concatenate([points_of("mat"), points_of("mat", 1)[::4] + np.array([0.9, 0, 0])])
+    points = np.float32(IN_WORLD(FORMS[form](merged)))
+    with pytest.raises(InputError, match="merged"):
+        find_viewpoint(Cloud(points, camera=IN_WORLD, camera_guessed=True), camera_needed=True)
+
+
+def test_a_user_may_vouch_for_a_filtered_cloud():
+    cloud = Cloud(np.float32(FORMS["rounded"](FORMS["shuffled"](points_of("mat")))))
+    with pytest.raises(InputError, match="camera_at_origin"):
+        find_viewpoint(cloud, camera_needed=True)
+    vouched = standardised(cloud, Settings(camera_at_origin=True))
+    assert not find_viewpoint(vouched, camera_needed=True).origin.any()
 
 
 @pytest.mark.parametrize("size", [0.005, 0.01, 0.02])
@@ -80,7 +109,7 @@ def test_voxels_of_smeared_edges_are_one_view(size):
     fine = Camera.centred(2 * CAMERA.width, 2 * CAMERA.height, 2 * CAMERA.fx)
     smeared = ndimage.gaussian_filter(ndimage.zoom(depth_of("foliage"), 2, order=0), 2)
     points = FORMS["shuffled"](voxel_filtered(fine.cloud(smeared, None).points, size))
-    assert not viewpoint_of(points).origin.any()
+    assert not viewpoint_of(points, Transform.identity()).origin.any()
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -107,7 +136,7 @@ def test_a_stereo_cameras_shadows_are_not_a_second_view():
 def test_rows_that_meet_on_a_slanting_wall_are_not_a_camera():
     rays = CAMERA.unproject(np.ones((CAMERA.height, CAMERA.width))).reshape(-1, 3)
     wall = rays * (0.3 / (rays @ [0.6, 0, 1]))[:, None]
-    assert not viewpoint_of(FORMS["thinned"](wall)).origin.any()
+    assert not viewpoint_of(FORMS["thinned"](wall), Transform.identity()).origin.any()
 
 
 @pytest.mark.parametrize("form", ["in order", "shuffled", "fine voxels"])

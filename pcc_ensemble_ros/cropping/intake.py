@@ -9,6 +9,7 @@ import numpy as np
 from pcc_ensemble_ros.cropping.sampling import sample_of
 from pcc_ensemble_ros.cropping.viewpoint import find_viewpoint
 from pcc_ensemble_ros.io.cloud import Cloud, check_count
+from pcc_ensemble_ros.io.transform import Transform
 from pcc_ensemble_ros.settings import METRES, Settings
 
 _LINEAR = np.arange(256) / 255
@@ -31,6 +32,8 @@ def standardised(cloud: Cloud, settings: Settings) -> Cloud:
         if camera is not None:
             camera = replace(camera, translation=camera.translation * scale)
         cloud = replace(cloud, points=cloud.points * np.float32(scale), camera=camera)
+    if settings.camera_at_origin and (cloud.camera is None or cloud.camera_guessed):
+        cloud = replace(cloud, camera=Transform.identity(), camera_guessed=False)
     if settings.linear_colour and cloud.colours is not None:
         cloud = replace(cloud, colours=_TO_SRGB[cloud.colours])
     return cloud

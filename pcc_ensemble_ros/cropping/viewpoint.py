@@ -9,7 +9,7 @@ import torch
 from scipy.spatial.transform import Rotation
 from torch import Tensor
 
-from pcc_ensemble_ros.cropping import layers
+from pcc_ensemble_ros.cropping import layers, pixel_rays
 from pcc_ensemble_ros.cropping.normalise import Normalisation
 from pcc_ensemble_ros.cropping.sampling import sample_of
 from pcc_ensemble_ros.cropping.scan_order import Sighting, locate_cameras
@@ -125,8 +125,8 @@ def find_viewpoint(cloud: Cloud, camera_needed: bool) -> Viewpoint:
         raise _misplaced(cloud, "no camera at {place} could have seen these points")
     if best is None or best.share < _DECISIVE_SHARE:
         _check_layers(cloud, viewpoint)
-        if cloud.off_camera and cloud.camera is None:
-            raise _misplaced(cloud, "the cloud's frame is no camera's, and TF shows none below it")
+        if best is None:
+            _check_vouched(cloud, viewpoint)
     return viewpoint
 
 
@@ -157,9 +157,26 @@ def _check_sightings(cloud: Cloud, sightings: list[Sighting], expected: np.ndarr
         raise _misplaced(cloud, f"the cloud was taken {offset:.2f} m away from {{place}}")
 
 
+def _optical_sample(cloud: Cloud, viewpoint: Viewpoint, count: int) -> np.ndarray:
+    sample = sample_of(Cloud(cloud.points), count).points
+    return viewpoint.to_optical(torch.from_numpy(sample)).numpy()
+
+
+def _check_vouched(cloud: Cloud, viewpoint: Viewpoint) -> None:
+    """Once its order is lost, only its pixels' rays or someone's word can place a cloud."""
+    if cloud.camera is not None and not cloud.camera_guessed:
+        return
+    if not pixel_rays.on_pixel_rays(_optical_sample(cloud, viewpoint, pixel_rays.SAMPLES)):
+        raise InputError(
+            "the cloud is filtered, moved or merged, so its points do not show where its camera "
+            "was; if it is one view in its camera's own frame, set camera_at_origin "
+            "(--camera-at-origin true), or else place the camera with camera_frame or a PCD "
+            "file's VIEWPOINT"
+        )
+
+
 def _check_layers(cloud: Cloud, viewpoint: Viewpoint) -> None:
-    sample = sample_of(Cloud(cloud.points), layers.SAMPLES).points
-    optical = viewpoint.to_optical(torch.from_numpy(sample)).numpy()
+    optical = _optical_sample(cloud, viewpoint, layers.SAMPLES)
     if layers.is_layered(optical, _CAMERA_REACH):
         raise _misplaced(
             cloud,
@@ -169,7 +186,8 @@ def _check_layers(cloud: Cloud, viewpoint: Viewpoint) -> None:
 
 
 def _misplaced(cloud: Cloud, cause: str) -> InputError:
-    place = "its origin" if cloud.camera is None else "the place given for its camera"
+    is_placed = cloud.camera is not None and cloud.camera.translation.any()
+    place = "the place given for its camera" if is_placed else "its origin"
     return InputError(
         f"{cause.format(place=place)}; give one view in its camera's own frame, or say where the "
         "camera was with camera_frame or a PCD file's VIEWPOINT"

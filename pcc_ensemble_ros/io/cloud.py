@@ -30,9 +30,9 @@ class Cloud:
     points: np.ndarray  # (N, 3) float32, finite
     colours: np.ndarray | None = None  # (N, 3) uint8 RGB
     labels: np.ndarray | None = None  # (N,) from a user's detector; 0 is not a truss
-    camera: Transform | None = None  # from the camera's frame, if the points are in another
+    camera: Transform | None = None  # from the camera's frame; the identity says it is that one
     up: np.ndarray | None = None  # (3,) unit, if known; else the camera is taken to be upright
-    off_camera: bool = False  # its frame is named as a robot's or a world's, not as a camera's
+    camera_guessed: bool = False  # nobody stated `camera`: it is only the one that TF shows
     warning: str = ""  # what its reader had to guess
 
     def __len__(self) -> int:
@@ -49,7 +49,12 @@ class Cloud:
     def take(self, indices: np.ndarray) -> Cloud:
         """Those points and their colours, as the same camera saw them."""
         colours = None if self.colours is None else self.colours.take(indices, axis=0)
-        return Cloud(self.points.take(indices, axis=0), colours, camera=self.camera)
+        return Cloud(
+            self.points.take(indices, axis=0),
+            colours,
+            camera=self.camera,
+            camera_guessed=self.camera_guessed,
+        )
 
     @classmethod
     def from_arrays(

@@ -48,7 +48,7 @@ class Lens:
         rays = self._pixel_rays if self.distortion else None
         cloud = self.pinhole.cloud(depth, colour, mask, rays)
         if self.pose is None:
-            return cloud
+            return replace(cloud, camera=Transform.identity())
         return replace(cloud, points=self.pose(cloud.points), camera=self.pose)
 
     def pixels(self, points: np.ndarray) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -30,7 +31,13 @@ KINDS = {  # the types that each role's topic may have
     "depth_info": (CAMERA_INFO,),
 }
 _ROBOT_FRAMES = "base_link", "base_footprint", "odom", "map", "world", "earth"  # mostly REP 105
+_FIXED_WORDS = {"odom", "init", "map", "world"}  # odometry names its origin after its camera
 INFO_ROLES = "camera_info", "depth_info"
+
+
+def _names_a_camera(frame: str) -> bool:
+    words = set(re.findall("[a-z]+", frame.lower().split("/")[-1]))
+    return "optical" in words or ("camera" in words and not words & _FIXED_WORDS)
 
 
 def input_topics(settings: StreamSettings, cloud_topic: str) -> dict[str, str]:
@@ -67,11 +74,7 @@ class Snapshot:
         in_robot_frame = frame_of(self.header).split("/")[-1] in _ROBOT_FRAMES
         # The z axis of a target frame, and of a robot's, points up.
         upright = links.to_target or (Transform.identity() if in_robot_frame else None)
-        return replace(
-            read(mask, settings, links),
-            up=upright.rotation[2] if upright else None,
-            off_camera=in_robot_frame and "cloud" in self.messages and not settings.camera_frame,
-        )
+        return replace(read(mask, settings, links), up=upright.rotation[2] if upright else None)
 
     def _from_images(
         self, mask: np.ndarray | None, settings: StreamSettings, links: Links
@@ -88,19 +91,26 @@ class Snapshot:
 
     def _from_cloud(self, mask: np.ndarray | None, settings: StreamSettings, links: Links) -> Cloud:
         message = self.messages["cloud"]
-        camera = links.camera
-        if camera:
-            camera = replace(camera, translation=camera.translation / METRES[settings.units])
         # An organised cloud has its own camera's pixels, which another's may match only in number.
         one_place = not links.to_image or np.linalg.norm(links.to_image.translation) < SAME_PLACE
         if mask is None or (one_place and mask.shape == (message.height, message.width)):
-            return replace(decode(message, mask), camera=camera)
+            return self._placed(decode(message, mask), settings, links)
         if "camera_info" not in self.messages:
             raise InputError(
                 f"the mask is {mask.shape[1]}x{mask.shape[0]} and the cloud "
                 f"{message.width}x{message.height}; set camera_info_topic to the mask's camera"
             )
-        return self._painted(replace(decode(message), camera=camera), None, mask, settings, links)
+        cloud = self._placed(decode(message), settings, links)
+        return self._painted(cloud, None, mask, settings, links)
+
+    def _placed(self, cloud: Cloud, settings: StreamSettings, links: Links) -> Cloud:
+        """With its camera, if TF, the settings or its frame's name give one."""
+        stated = bool(settings.camera_frame) or _names_a_camera(frame_of(self.header))
+        if links.camera is None:
+            return replace(cloud, camera=Transform.identity() if stated else None)
+        place = links.camera.translation / METRES[settings.units]
+        camera = replace(links.camera, translation=place)
+        return replace(cloud, camera=camera, camera_guessed=not stated)
 
     def _painted(
         self,
