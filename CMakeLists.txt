@@ -10,6 +10,7 @@ find_package(std_msgs REQUIRED)
 
 rosidl_generate_interfaces(${PROJECT_NAME}
   msg/Fruit.msg msg/RejectedCrop.msg msg/Truss.msg msg/TrussArray.msg
+  msg/Cut.msg msg/CutArray.msg msg/Ellipsoid.msg msg/MainStem.msg msg/Structure.msg
   srv/CompleteCloud.srv srv/CompleteNext.srv
   DEPENDENCIES geometry_msgs sensor_msgs std_msgs)
 

@@ -2,6 +2,6 @@
 # takes their scale, unless its file gives one.
 calibrated:
   - trussnets: [trussnet_0, trussnet_1, trussnet_2]
-    uncertainty_scale: 1.67
+    uncertainty_scale: 1.49
   - trussnets: [trussnet_0]
-    uncertainty_scale: 1.77
+    uncertainty_scale: 1.59

@@ -47,6 +47,8 @@
     points: 8192
     # The network that finds the cut: a shipped name or a checkpoint's path.
     cut_weights: stalknet
+    # The least confidence of a valid cut. The rules that keep it off a main stem always hold.
+    cut_confidence: 0.93
 
     # cpu, cuda or cuda:N. auto takes a GPU if there is one.
     device: auto
@@ -60,6 +62,8 @@
       method: learned
       # The segmenter: a shipped name or a checkpoint's path.
       weights: segmenter
+      # The network that groups its fruit and stalks into trusses, named likewise.
+      linker: linker
       # Nearer fruit is rejected, in metres of depth: it is as likely a gripper's finger.
       min_range: 0.2
       # The segmenter ignores greater depths, in metres.

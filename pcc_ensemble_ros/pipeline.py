@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 import torch
@@ -27,6 +28,7 @@ from pcc_ensemble_ros.steps import (
     make_cropper,
     make_describer,
     make_reader,
+    make_segmenting,
 )
 from pcc_ensemble_ros.stopwatch import Stopwatch
 
@@ -45,10 +47,11 @@ class Pipeline:
         members = load_members(self.ensemble)
         self.criterion = members.criterion(self.ensemble.criterion_for(settings))
 
-        self.cropper = make_cropper(settings, members, runtime)
+        segmenting = cache(partial(make_segmenting, settings.crop, runtime))
+        self.cropper = make_cropper(settings, members, runtime, segmenting)
         self.reader = Graphed(make_reader(settings, members, runtime))
         self.completer = Graphed(make_completer(self.criterion, settings.points, members, runtime))
-        self.describer = make_describer(settings, members, runtime)
+        self.describer = make_describer(settings, members, runtime, segmenting)
         self._check_colour = make_colour_check(settings)
         # Why something is slower than it could be.
         self.notes = (*unused_gpu_notes(settings.device, self.device), *runtime.notes)

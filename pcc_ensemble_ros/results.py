@@ -6,8 +6,11 @@ import math
 from dataclasses import dataclass, field
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from pcc_ensemble_ros.io.cloud import Cloud
+
+ON_STEM = -1  # of a completed point that lies on no fruit
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,12 @@ class Fruit:
     def volume(self) -> float:
         return math.pi / 6 * self.diameter**3
 
+    def ellipsoid(self) -> tuple[Pose, np.ndarray]:
+        """Its pose, and the (3,) semi-axes along that pose's x, y and z, from the shortest."""
+        stretches, axes = np.linalg.eigh(self.stretch)
+        orientation = Rotation.from_matrix(axes * np.sign(np.linalg.det(axes))).as_quat()
+        return Pose(self.center, orientation), stretches * self.diameter / 2
+
 
 @dataclass(frozen=True)
 class Cut:
@@ -41,6 +50,19 @@ class Cut:
     pose: Pose | None  # only a guess unless it is valid; None for a plain shape
     valid: bool
     reason: str = ""  # why it is not valid
+    confidence: float = 0.0  # the chance that it lies within 5 mm of this truss's peduncle
+    # These are NaN where no peduncle was found.
+    uncertainty: float = math.nan  # a right cut is this near the centre line nine times in ten
+    diameter: float = math.nan  # of the peduncle
+    clearance: float = math.nan  # to the surface of the nearest main stem or side shoot
+
+
+@dataclass(frozen=True)
+class MainStem:
+    """A stretch of main stem or side shoot that is in sight."""
+
+    points: np.ndarray  # (M, 3) its centre line, from the lower end
+    radii: np.ndarray  # (M,)
 
 
 @dataclass(frozen=True)
@@ -56,6 +78,13 @@ class Truss:
     stem: np.ndarray  # (M, 3) a line from base to tip; empty if none was found
     cut: Cut
     id: int = 0
+    on_fruit: np.ndarray | None = None  # (N,) each point's place in `fruits`, or ON_STEM
+
+    @property
+    def fruit_ids(self) -> np.ndarray:
+        """(N,) the id of the fruit that each completed point lies on, or ON_STEM."""
+        ids = np.array([*(fruit.id for fruit in self.fruits), ON_STEM], np.int32)
+        return ids[np.full(len(self.cloud), ON_STEM) if self.on_fruit is None else self.on_fruit]
 
 
 @dataclass(frozen=True)
@@ -76,6 +105,7 @@ class Result:
     rejected: list[Rejection] = field(default_factory=list)
     timing_ms: dict[str, float] = field(default_factory=dict)  # each stage, and "total"
     warning: str = ""  # a likely reason why nothing was found
+    stems: list[MainStem] = field(default_factory=list)
 
     def summary(self) -> str:
         fruits = sum(len(truss.fruits) for truss in self.trusses)

@@ -21,6 +21,7 @@ class CropSettings:
         "learned", "Find trusses with the segmenter, keep a fixed box, or take the whole cloud."
     )
     weights: str = setting("segmenter", "The segmenter: a shipped name or a checkpoint's path.")
+    linker: str = setting("linker", "What groups its fruit into trusses, named likewise.")
     min_range: float = setting(0.2, "Nearer fruit is not reported, in metres of depth.", 0, 3)
     max_range: float = setting(1.3, "The segmenter ignores greater depths, in metres.", 0.1, 3)
     box_min: Corner = setting((-0.15, -0.15, 0.2), "The box's low corner, in the input's frame.")
@@ -62,6 +63,7 @@ class EnsembleSettings:
 class Settings(EnsembleSettings):
     crop: CropSettings = field(default_factory=CropSettings)
     cut_weights: str = setting("stalknet", "What finds the cut: a shipped name or a checkpoint.")
+    cut_confidence: float = setting(0.93, "The least confidence of a valid cut.", 0.5, 1)
     camera_at_origin: bool = setting(
         False, "You vouch that a filtered cloud is one view, in its camera's own frame."
     )

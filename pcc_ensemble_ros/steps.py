@@ -14,7 +14,8 @@ from pcc_ensemble_ros.cropping.framing import ShapeFraming, TrussFraming
 from pcc_ensemble_ros.cropping.labelling import Method, as_one, by_box, by_segmenter
 from pcc_ensemble_ros.cropping.segmenting import Segmenting
 from pcc_ensemble_ros.cropping.viewpoint import AS_GIVEN, find_viewpoint
-from pcc_ensemble_ros.description.cutter import CloseUpCutter, Cutter, no_cuts
+from pcc_ensemble_ros.description.cut_evidence import CutCalibration
+from pcc_ensemble_ros.description.cutter import CloseUpCutter, no_cuts
 from pcc_ensemble_ros.description.describer import Describer
 from pcc_ensemble_ros.errors import InputError
 from pcc_ensemble_ros.fruit.reader import Parts, TrussReader, read_nothing
@@ -29,19 +30,25 @@ from pcc_ensemble_ros.surface.from_parts import PartsCompleter
 from pcc_ensemble_ros.surface.sources import PointSource, Source, TrussNetSource
 from pcc_ensemble_ros.surface.surface import Surface
 
+LazySegmenting = Callable[[], Segmenting]  # loads its networks only if a step asks for them
+
 
 def make_segmenting(settings: CropSettings, runtime: Runtime) -> Segmenting:
     segmenter = load_network(find_weights(settings.weights), ["segmenter"], "not a segmenter")
-    return Segmenting(runtime.load([segmenter]), profile_of([segmenter]), settings.max_range)
+    linker = load_network(find_weights(settings.linker), ["linker"], "not a linker")
+    runners = runtime.load([segmenter]), runtime.load([linker])
+    return Segmenting(*runners, profile_of([segmenter]), settings.max_range)
 
 
-def _crop_method(settings: CropSettings, runtime: Runtime) -> Method:
+def _crop_method(settings: CropSettings, segmenting: LazySegmenting) -> Method:
     if settings.method == "learned":
-        return by_segmenter(make_segmenting(settings, runtime))
+        return by_segmenter(segmenting())
     return by_box(settings.box_min, settings.box_max) if settings.method == "box" else as_one
 
 
-def make_cropper(settings: Settings, members: Members, runtime: Runtime) -> Cropper:
+def make_cropper(
+    settings: Settings, members: Members, runtime: Runtime, segmenting: LazySegmenting
+) -> Cropper:
     learned = settings.crop.method == "learned"
     in_camera_frame = members.frame == "camera"
     if learned and not in_camera_frame:
@@ -53,7 +60,7 @@ def make_cropper(settings: Settings, members: Members, runtime: Runtime) -> Crop
         settings,
         runtime.device,
         locate_camera if in_camera_frame else lambda _: AS_GIVEN,
-        _crop_method(settings.crop, runtime),
+        _crop_method(settings.crop, segmenting),
         TrussFraming(profile_of(members.readers)) if members.readers else ShapeFraming(),
     )
 
@@ -86,10 +93,16 @@ def make_completer(
     return completer(sources, chamfers, criterion, count, combiner)
 
 
-def make_describer(settings: Settings, members: Members, runtime: Runtime) -> Describer:
-    cutter: Cutter = no_cuts
-    if members.readers:
-        path = find_weights(settings.cut_weights)
-        stalknet = load_network(path, ["stalknet"], "not a stalknet")
-        cutter = CloseUpCutter(runtime.load([stalknet]), profile_of([stalknet]))
-    return Describer(settings, cutter, members.uncertainty_scale)
+def make_describer(
+    settings: Settings, members: Members, runtime: Runtime, segmenting: LazySegmenting
+) -> Describer:
+    if not members.readers:
+        return Describer(settings, no_cuts, None, members.uncertainty_scale)
+    stalknet = load_network(find_weights(settings.cut_weights), ["stalknet"], "not a stalknet")
+    cutter = CloseUpCutter(
+        runtime.load([stalknet]),
+        profile_of([stalknet]),
+        CutCalibration.shipped(),
+        settings.cut_confidence,
+    )
+    return Describer(settings, cutter, segmenting().plants, members.uncertainty_scale)

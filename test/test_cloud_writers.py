@@ -211,7 +211,9 @@ def test_the_camera_s_place_is_read_and_kept(read, name):
 
 @pytest.mark.parametrize("quaternion", [(0, 1, 0, 0), (0, 0, 0, 0)])
 def test_the_half_turn_that_pcl_s_grabbers_state_leaves_a_cloud_optical(read, quaternion):
-    viewpoint = find_viewpoint(read("a.pcd", seen_from([0, 0, 0, *quaternion])), camera_needed=True)
+    viewpoint = find_viewpoint(
+        read("a.pcd", seen_from([0, 0, 0, *quaternion])), camera_needed=False
+    )
     np.testing.assert_allclose(viewpoint.axes, np.eye(3), atol=1e-9)
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 
+from pcc_ensemble_ros.cropping.crops import Witness
 from pcc_ensemble_ros.errors import InputError
 from pcc_ensemble_ros.fruit import agreement
 from pcc_ensemble_ros.fruit.parts import FRUIT_SLOTS, Fruits
@@ -123,7 +124,7 @@ def test_a_fruit_in_two_crops_goes_to_one(read):
     )
 
 
-@pytest.mark.parametrize(("visible", "error", "kept"), [(1, 0.1, 1), (0.5, 0.1, 0), (1, 0.3, 0)])
+@pytest.mark.parametrize(("visible", "error", "kept"), [(0.4, 0.1, 1), (0.2, 0.1, 0), (0.4, 0.3, 0)])
 def test_a_lone_fruit_must_be_in_sight_and_well_placed(read, visible, error, kept):
     batch, parts = map_leaves(lambda rows: rows[:1], read)
     fruits = parts.findings.fruits
@@ -133,6 +134,16 @@ def test_a_lone_fruit_must_be_in_sight_and_well_placed(read, visible, error, kep
         error=error * fruits.radii,
     )
     assert accepted(batch, lone, parts.solids).sum() == kept
+
+
+@pytest.mark.parametrize(("shift", "consulted", "kept"), [(0, 1, 1), (1, 1, 0), (1, 0, 1)])
+def test_a_loose_fruit_needs_the_linkers_word_unless_a_user_chose_it(read, shift, consulted, kept):
+    batch, parts = read
+    fruits = parts.findings.fruits
+    witness = Witness(batch.witness.centres + shift, batch.witness.consulted & bool(consulted))
+    loose = fruits._replace(error=0.6 * fruits.radii)
+    found = accepted(batch._replace(witness=witness), loose, parts.solids)
+    assert found.sum() == kept * accepted(batch, fruits, parts.solids).sum()
 
 
 @pytest.mark.parametrize("count", [FRUIT_SLOTS, FRUIT_SLOTS + 5])

@@ -24,7 +24,7 @@ from pcc_ensemble_ros.messages.reading import read_result
 from pcc_ensemble_ros.ros.messages import make
 from pcc_ensemble_ros.simulation.frames import camera_of_size
 from pcc_ensemble_ros.simulation.practice import practice_cloud
-from pcc_ensemble_ros.simulation.showcase import DEMO_SEED, greenhouse_frame
+from pcc_ensemble_ros.simulation.showcase import SWEEP_SEED, greenhouse_frame
 
 from helpers import ROOT, assert_same_fruits, centres
 from ros_helpers import NODE, PATIENCE, STANDARD, TOPICS, Process, exchange, message_of, probing
@@ -102,7 +102,7 @@ def test_the_camera_dies_and_returns_at_another_resolution(live):
     probe.set(input_topic="/mortal")
     for width, height in (424, 240), (960, 540):
         camera = probe.node.create_publisher(PointCloud2, "/mortal", 1)
-        frame = greenhouse_frame(DEMO_SEED, camera_of_size(width, height))
+        frame = greenhouse_frame(SWEEP_SEED, camera_of_size(width, height))
         outputs = exchange(probe, camera, message_of(frame.cloud()))
         scores = score([(label_simulated("", frame, False), read_result(outputs["trusses"]))])
         assert scores.summary()["recall"] > 0.9

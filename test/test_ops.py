@@ -83,20 +83,36 @@ def test_compiled_clusters_match_plain(seed):
     torch.testing.assert_close(pooled[1, 2], (votes[2] * (clusters == 2))[1] @ votes[0][1])
 
 
+def naive_groups(evidence, weights):
+    groups = [[node] for node in range(len(evidence))]
+    sums, totals = ((table + table.T).numpy() for table in (evidence * weights, weights))
+    while len(groups) > 1:
+        means = {
+            (a, b): sums[np.ix_(groups[a], groups[b])].sum() / total
+            for b in range(len(groups))
+            for a in range(b)
+            if (total := totals[np.ix_(groups[a], groups[b])].sum())
+        }
+        if max(means.values(), default=0) <= 0:
+            break
+        a, b = max(means, key=means.get)
+        groups[a] += groups.pop(b)
+    return sorted(map(sorted, groups))
+
+
 @seeds
-def test_agglomerate_recovers_groups_despite_noise(seed):
+def test_agglomerate_joins_as_the_naive_search_does(seed):
     torch.manual_seed(seed)
-    truth = torch.randint(4, (80,))
-    together = truth[:, None] == truth
-    noise = torch.randn(80, 80) * 0.6
-    groups = agglomerate(4 * together - 2 + noise + noise.T, torch.ones(80, 80))
-    assert torch.equal(groups[:, None] == groups, together)
+    evidence = torch.randn(24, 24)
+    weights = torch.rand(24, 24) * (torch.rand(24, 24) < 0.3)
+    groups = agglomerate(torch.arange(24).expand(24, 24), evidence, weights)
+    found = sorted((groups == group).nonzero()[:, 0].tolist() for group in groups.unique())
+    assert found == naive_groups(evidence, weights)
 
 
 def test_a_doubtful_node_does_not_bridge_two_groups():
     evidence = torch.tensor([[5.0, -3, 1], [-3, 5, 1], [1, 1, 5]])
-    sizes = torch.tensor([10.0, 9, 1])
-    groups = agglomerate(evidence, sizes * sizes[:, None])
+    groups = agglomerate(torch.arange(3).expand(3, 3), evidence, torch.ones(3, 3))
     assert groups[0] != groups[1]
 
 

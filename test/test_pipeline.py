@@ -180,6 +180,15 @@ def test_warming_up_reaches_every_stage(pipeline):
     assert pipeline(practice_cloud()).trusses
 
 
+@pytest.mark.parametrize("white", [False, True])
+def test_balls_without_stalks_are_no_truss(pipeline, white):
+    cloud = practice_cloud(stalks=False)
+    if white:
+        first = cloud.points[:, 0] < -0.02
+        cloud.colours[first] = cloud.colours[first].max(1, keepdims=True)
+    assert not pipeline(cloud).trusses
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_a_crop_fits_its_view_and_comes_back_in_metres(seed):
     torch.manual_seed(seed)

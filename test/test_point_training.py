@@ -10,11 +10,11 @@ import pytest
 import torch
 import yaml
 from pcc_ensemble_ros.training.__main__ import main
+from pcc_ensemble_ros.training.bagging import sample_pool
 from pcc_ensemble_ros.training.fitting.run_folder import claimed, read_log
 from pcc_ensemble_ros.training.fitting.trainer import train
 from pcc_ensemble_ros.training.recipe import load_recipe
 from pcc_ensemble_ros.training.tasks.points import PointTask
-from pcc_ensemble_ros.training.tasks.task import sample_pool
 from safetensors.torch import load_file
 
 from pcc_ensemble_ros.errors import InputError

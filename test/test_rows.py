@@ -33,7 +33,11 @@ EXACT = Conditions(depth=DepthModel.EXACT)
 
 @pytest.fixture(scope="module")
 def crops():
-    return [grow_crop(rng, Crop.random(rng)) for rng in map(np.random.default_rng, range(10))]
+    def firm_crop(rng):
+        crop = Crop.random(rng)
+        return grow_crop(rng, replace(crop, habit=replace(crop.habit, squeeze=0)))
+
+    return [firm_crop(np.random.default_rng(seed)) for seed in range(10)]
 
 
 @pytest.fixture(scope="module")
@@ -74,6 +78,16 @@ def test_fruit_overlaps_no_other_fruit_stem_peduncle_or_rachis(crops):
         points, radii = (np.concatenate(column) for column in zip(*beads, strict=True))
         distances, nearest = KDTree(points).query(skins, distance_upper_bound=0.011)
         assert (distances > np.append(radii, 0)[nearest] - 1e-5).all()
+
+
+def test_squeezed_fruit_presses_into_its_neighbours_only_so_far():
+    rng = np.random.default_rng(0)
+    crop = Crop.random(rng).compact(rng)
+    trusses = grow_crop(rng, replace(crop, habit=replace(crop.habit, squeeze=0.4))).trusses
+    centres = np.concatenate([truss.centres for truss in trusses])
+    radii = np.concatenate([truss.radii[truss.fruits].min(1) for truss in trusses])
+    gaps, nearest = (each[:, 1] for each in KDTree(centres).query(centres, 2))
+    assert 0.6 <= (gaps / (radii + radii[nearest])).min() < 0.8
 
 
 def test_each_truss_is_a_tree_whose_peduncle_runs_from_a_stem_to_the_first_branch(crops):

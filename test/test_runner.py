@@ -75,7 +75,7 @@ def test_unets_of_format_1_give_what_they_gave(tmp_path):
     for name in "segmenter", "trussnet":
         Checkpoint.load(UNETS / f"{name}.safetensors").save(tmp_path / name)
         with safe_open(tmp_path / name, "pt") as file:
-            assert file.metadata()["format_version"] == "2"
+            assert file.metadata()["format_version"] == "3"
             assert json.loads(file.metadata()["description"])["profile"]["view_width"] == 160
         checkpoint = Checkpoint.load(tmp_path / name)
         assert checkpoint.description.profile == FORMAT_1_PROFILE

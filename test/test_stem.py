@@ -1,6 +1,6 @@
 import numpy as np
 
-from pcc_ensemble_ros.description.stem import StemNodes, likeliest_peduncle, trace_stem
+from pcc_ensemble_ros.description.stem import StemNodes, trace_stem
 
 
 def hanging_stem():
@@ -25,10 +25,3 @@ def hanging_stem():
 
 def test_the_line_runs_from_base_to_tip_without_pedicels():
     np.testing.assert_allclose(trace_stem(hanging_stem()), [[0, 0.01 * i, 0.5] for i in range(12)])
-
-
-def test_the_close_up_is_aimed_amid_the_peduncle():
-    nodes = hanging_stem()
-    lone_tip = nodes.centres[:, 1] == 0.11
-    misled = nodes._replace(peduncle=np.where(lone_tip & (nodes.main > 0), 1, 0.9 * nodes.peduncle))
-    np.testing.assert_allclose(likeliest_peduncle(misled), [0, 0.01, 0.5])

@@ -4,20 +4,34 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+import torch.nn.functional as F
+from numpy.lib.recfunctions import repack_fields
 from pcc_ensemble_ros.training.__main__ import main
 from pcc_ensemble_ros.training.fitting.muon import Muon
 from pcc_ensemble_ros.training.fitting.run_folder import State
-from pcc_ensemble_ros.training.fitting.trainer import TASKS, train
+from pcc_ensemble_ros.training.fitting.trainer import TASKS, take_step, train
 from pcc_ensemble_ros.training.images.close_ups import close_up_record
+from pcc_ensemble_ros.training.images.scenes import HEIGHT, WIDTH, scene_record
 from pcc_ensemble_ros.training.images.views import observe_mask, view_record
 from pcc_ensemble_ros.training.recipe import Recipe, Schedule
+from pcc_ensemble_ros.training.scoring.cut_calibration import Trial, fit_calibration
+from pcc_ensemble_ros.training.tasks.batches import Batches
 from safetensors.torch import load_file
+from scipy.spatial import KDTree
+from scipy.special import expit
 
+from pcc_ensemble_ros.cropping.organs import count_organs
+from pcc_ensemble_ros.description.cut import Site
+from pcc_ensemble_ros.description.cut_evidence import Evidence
 from pcc_ensemble_ros.errors import InputError
+from pcc_ensemble_ros.evaluation.truth import label_simulated
+from pcc_ensemble_ros.io.camera import Camera
 from pcc_ensemble_ros.networks.checkpoint import Checkpoint
 from pcc_ensemble_ros.networks.profile import Profile
 from pcc_ensemble_ros.networks.registry import NETWORKS, make_network
+from pcc_ensemble_ros.networks.segmenter import FRUIT, STALK, Segmentation
 from pcc_ensemble_ros.networks.stalknet import MAIN_STEM, PEDUNCLE
+from pcc_ensemble_ros.ops.rasterize import Raster
 from pcc_ensemble_ros.resources import CONFIG
 from pcc_ensemble_ros.schema import load
 from pcc_ensemble_ros.simulation.rows import Conditions, Row, row_frame
@@ -26,7 +40,7 @@ from pcc_ensemble_ros.simulation.truss import Organ
 
 CPU = torch.device("cpu")
 TINY = Recipe(widths=(8, 16, 16), steps=4, batch=2, save_every=2)
-networks = pytest.mark.parametrize("network", ["segmenter", "trussnet", "stalknet"])
+networks = pytest.mark.parametrize("network", ["segmenter", "linker", "trussnet", "stalknet"])
 
 
 @pytest.fixture(scope="module")
@@ -36,12 +50,13 @@ def data(tmp_path_factory):
         main(["data", "--frames", "5", "--rows", "0.2", "--workers", "1", "--output", str(folder)])
         == 0
     )
+    assert main(["organ-data", "--data", str(folder), "--output", str(folder)]) == 0
     return folder
 
 
 @networks
 def test_every_weight_gets_a_gradient(data, network):
-    model = make_network(network, TINY.network_sizes, Profile())
+    model = make_network(network, replace(TINY, network=network).network_sizes, Profile())
     task = TASKS[network](replace(TINY, batch=4, strategy="bagging"), data, CPU)
     sum(task.losses(model, 0).values()).backward()
     assert all(weight.grad.abs().sum() > 0 for weight in model.parameters())
@@ -55,6 +70,23 @@ def test_training_lowers_the_loss(monkeypatch, tmp_path, data, network):
     log = [json.loads(line) for line in (tmp_path / "losses.jsonl").read_text().splitlines()]
     first, *_, last = (sum(entry.values()) - entry["step"] for entry in log)
     assert last < 0.85 * first
+
+
+@networks
+def test_a_step_needs_no_value_from_the_device(data, network):
+    """Meta tensors have none to give, so any wait for one raises."""
+    recipe = replace(TINY, network=network, precision="float32")
+    task = TASKS[network](recipe, data, torch.device("meta"))
+    model = make_network(network, recipe.network_sizes, Profile()).to("meta")
+    losses = take_step(model, task, [Muon([w for w in model.parameters() if w.ndim == 2], 1, 0)], 0)
+    assert all(loss.is_meta for loss in losses.values())
+
+
+def test_workers_make_each_steps_own_batch(data):
+    task = TASKS["trussnet"](TINY, data, CPU)
+    ahead = Batches(task.batch, CPU, workers=2)
+    for step in 0, 1, 2, 7:
+        torch.testing.assert_close(ahead(step), task.batch(step), rtol=0, atol=0)
 
 
 def test_a_resumed_run_ends_with_the_same_weights(tmp_path, monkeypatch, data):
@@ -107,6 +139,66 @@ def test_missing_or_damaged_data_is_named(tmp_path, data):
     (tmp_path / shard.name).write_bytes(shard.read_bytes()[:-10])
     with pytest.raises(InputError, match=f"{shard.name} is damaged"):
         train(TINY, tmp_path, tmp_path, CPU)
+
+
+def test_records_without_the_later_fields_still_train(tmp_path, data):
+    for kind, last in ("scenes", "anchors"), ("views", "shares"):
+        records = np.load(next(data.glob(f"{kind}*")))
+        names = records.dtype.names[: records.dtype.names.index(last) + 1]
+        np.save(tmp_path / f"{kind}_0.npy", repack_fields(records[list(names)]))
+
+    def losses(network, folder):
+        torch.manual_seed(0)
+        model = make_network(network, TINY.network_sizes, Profile())
+        return TASKS[network](TINY, folder, CPU).losses(model, 0)
+
+    assert losses("trussnet", tmp_path) == losses("trussnet", data)
+    earlier = losses("segmenter", tmp_path)
+    assert earlier["truss"] == losses("segmenter", data)["truss"]
+    assert earlier["stalks"] == earlier["centre"] == 0
+
+
+def test_the_votes_that_a_scene_asks_for_count_into_its_true_organs():
+    rng = np.random.default_rng(1)
+    profile = Profile()
+    camera = Camera.centred(WIDTH, HEIGHT, profile.focal)
+    frame = row_frame(rng, camera, Row.random(rng, leafiness=0), Conditions())
+    record = scene_record(rng, frame, profile)
+    shares = torch.from_numpy(record["shares"] / 255).float()[None]
+    kinds = F.one_hot(torch.from_numpy(record["stalk_kinds"]).long(), 3)
+    found = Segmentation(
+        truss=None,
+        fruit=shares[..., FRUIT].logit(1e-3),
+        offsets=torch.zeros(*shares.shape[:3], 7),
+        stalks=(kinds * shares[..., STALK, None]).logit(1e-3),
+        ripeness=shares[..., FRUIT],
+        votes=F.pad(torch.from_numpy(record["targets"]).float(), (0, 1), value=-6)[None],
+    )
+    cx, cy = record["principal_point"].tolist()
+    projection = torch.tensor([[profile.focal, 0, cx], [0, profile.focal, cy], [0, 0, 1]])
+    blank = Raster(torch.zeros(1, HEIGHT, WIDTH, 3), *[torch.zeros(1, HEIGHT, WIDTH)] * 3)
+    organs = count_organs(found, blank, projection, 1.0).organs
+
+    fruits = organs.take(organs.is_fruit)
+    trusses = frame.scene.trusses
+    gaps, nearest = KDTree(np.concatenate([t.centres for t in trusses])).query(fruits.centres)
+    joints = np.concatenate([t.positions[t.joints[t.fruits]] for t in trusses])[nearest]
+    assert len(gaps) > 10 and np.median(gaps) < 0.001
+    assert np.median((fruits.centres + fruits.vectors - torch.tensor(joints)).norm(dim=1)) < 0.001
+    stems = organs.centres[organs.chances[:, 0] > 0.5]
+    assert np.median(KDTree(label_simulated("", frame, False).stems[:, :3]).query(stems)[0]) < 0.002
+
+
+def test_cut_calibration_recovers_the_weights_that_made_its_trials():
+    rng = np.random.default_rng(0)
+    weights = rng.normal(size=len(Evidence._fields)) * 0.5
+    evidence = rng.normal(1, 2, (8000, len(weights)))
+    right = rng.random(8000) < expit(evidence @ weights + 1)
+    misses = np.where(right, rng.uniform(0, 0.002, 8000), 0.02)
+    sites = [Site(None, None, 0, 0.001, 0, Evidence(*row)) for row in evidence]
+    fitted = fit_calibration([Trial(*pair, False) for pair in zip(sites, misses, strict=True)])
+    np.testing.assert_allclose([*fitted.weights, fitted.bias], [*weights, 1], atol=0.15)
+    assert fitted.error_scale == pytest.approx(1.8, abs=0.05)
 
 
 def test_targets_point_at_the_true_fruits(frame):

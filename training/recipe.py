@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from pcc_ensemble_ros.errors import InputError
-from pcc_ensemble_ros.networks.registry import NETWORKS, UNETS
+from pcc_ensemble_ros.networks.registry import NETWORKS, POINT_NETWORKS, UNETS
 from pcc_ensemble_ros.resources import find_preset
 from pcc_ensemble_ros.schema import build, read_yaml, setting
 
@@ -69,7 +69,7 @@ class Reading:
 class Recipe:
     network: str = setting("trussnet", f"One of: {', '.join(NETWORKS)}.")
     widths: tuple[int, ...] = setting((32, 64, 96, 128), "A U-Net's channels by stride.", low=1)
-    sizes: dict[str, Any] = setting({}, "A point network's sizes, as '{inputs: 512, norm: false}'.")
+    sizes: dict[str, Any] = setting({}, "Any other's sizes, as '{inputs: 512, norm: false}'.")
     steps: int = setting(1000, "Optimiser steps.", low=1)
     epochs: int = setting(0, "Above 0, passes over the data, in place of `steps`.", low=0)
     batch: int = setting(16, "Samples a step.", low=1)
@@ -101,11 +101,11 @@ class Recipe:
 
     @property
     def takes_pairs(self) -> bool:
-        return self.network not in UNETS
+        return self.network in (*POINT_NETWORKS, "combiner")
 
     @property
     def network_sizes(self) -> dict[str, Any]:
-        return self.sizes if self.takes_pairs else {"widths": list(self.widths)}
+        return {"widths": list(self.widths)} if self.network in UNETS else self.sizes
 
     @property
     def bag(self) -> int | None:

@@ -18,7 +18,7 @@ from pcc_ensemble_ros.messages.geometry import header, tf_message
 from pcc_ensemble_ros.schema import setting
 from pcc_ensemble_ros.settings import NodeSettings
 from pcc_ensemble_ros.simulation.frames import camera_of_size
-from pcc_ensemble_ros.simulation.showcase import CAMERA_FRAME, DEMO_SEED, greenhouse_layout
+from pcc_ensemble_ros.simulation.showcase import CAMERA_FRAME, SWEEP_SEED, greenhouse_layout
 from pcc_ensemble_ros.simulation.sweep import sweep
 
 _START = 1_700_000_000 * 10**9  # time zero has a special meaning to tf2
@@ -31,7 +31,7 @@ class SweepPlan:
     degrees: float = setting(60.0, "The arc that the camera travels.", 0, 120)
     trusses: int = setting(3, "At most this many in the scene.", 0, 20)
     size: tuple[int, int] = setting((848, 480), "The camera's width and height.", 64, 4096)
-    seed: int = setting(DEMO_SEED, "Chooses the scene.", low=0)
+    seed: int = setting(SWEEP_SEED, "Chooses the scene.", low=0)
 
 
 def configure(commands: Commands) -> None:

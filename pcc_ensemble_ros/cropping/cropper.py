@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from pcc_ensemble_ros.cropping.crops import Crops, PoorCrop
+from pcc_ensemble_ros.cropping.crops import Crops, PoorCrop, Witness
 from pcc_ensemble_ros.cropping.framing import Crop, ShapeFraming, TrussFraming
 from pcc_ensemble_ros.cropping.intake import standardised
 from pcc_ensemble_ros.cropping.labelling import Method, Scene, inside, label
@@ -45,18 +45,21 @@ class Cropper:
             arrays.append(cloud.labels.astype("i4"))
         points, colours, *user_labels = upload(arrays, self.device)
         scene = Scene(points, viewpoint.to_optical(points), colours)
-        crops = self._split(scene, label(scene, self.method, *user_labels))
+        labels = label(scene, self.method, *user_labels)
+        crops = self._split(scene, labels.points)
 
         judged = [(crop, self.framing.flaw(crop)) for crop in crops]
         usable = sorted((crop for crop, flaw in judged if not flaw), key=lambda c: c.measures.x)
+        witness = Witness.of(None if user_labels else labels.plants, len(usable), self.device)
         return Crops(
             cloud,
             viewpoint,
             scene,
             indices=[crop.indices for crop in usable],
             spacings=[crop.spacing for crop in usable],
-            batch=self.framing(scene, usable) if usable else None,
+            batch=self.framing(scene, usable, witness) if usable else None,
             poor=[PoorCrop(crop.indices, flaw) for crop, flaw in judged if flaw],
+            plants=labels.plants,
         )
 
     def _split(self, scene: Scene, labels: Tensor) -> list[Crop]:

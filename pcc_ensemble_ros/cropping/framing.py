@@ -9,7 +9,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from pcc_ensemble_ros.cropping.crops import Batch, Samples
+from pcc_ensemble_ros.cropping.crops import Batch, Samples, Witness
 from pcc_ensemble_ros.cropping.labelling import Scene
 from pcc_ensemble_ros.cropping.measures import Measures
 from pcc_ensemble_ros.cropping.normalise import Normalisation, observe
@@ -40,7 +40,7 @@ class TrussFraming:
     def flaw(self, crop: Crop) -> str:
         return crop.measures.flaw(self.profile)
 
-    def __call__(self, scene: Scene, crops: Sequence[Crop]) -> Batch:
+    def __call__(self, scene: Scene, crops: Sequence[Crop], witness: Witness) -> Batch:
         labels = torch.full_like(scene.optical[:, 0], UNLABELLED, dtype=torch.int16)
         for number, crop in enumerate(crops):
             labels.index_fill_(0, crop.indices, number)
@@ -49,7 +49,7 @@ class TrussFraming:
         observation, normalisation = observe(
             scene.optical, scene.colours, labels, clouds, self.profile, spacings
         )
-        return Batch(normalisation, _sample(clouds, _MEASURED), observation)
+        return Batch(normalisation, _sample(clouds, _MEASURED), observation, witness)
 
 
 class ShapeFraming:
@@ -57,10 +57,11 @@ class ShapeFraming:
         """Shapes other than trusses may be of any size."""
         return ""
 
-    def __call__(self, scene: Scene, crops: Sequence[Crop]) -> Batch:
+    def __call__(self, scene: Scene, crops: Sequence[Crop], witness: Witness) -> Batch:
         chosen = _sample([crop.indices for crop in crops], _SHAPE_SAMPLES)
         return Batch(
             Normalisation.identity(len(crops), chosen.device),
             _sample([crop.points for crop in crops], _MEASURED),
             Samples(scene.optical[chosen], scene.colours[chosen] / 255),
+            witness,
         )

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from pcc_ensemble_ros.cropping.segmenting import Segmenting
+from pcc_ensemble_ros.cropping.segmenting import Labels, Segmenting
 from pcc_ensemble_ros.errors import InputError
 from pcc_ensemble_ros.ops.label_points import UNLABELLED
 from pcc_ensemble_ros.settings import Corner
@@ -24,7 +24,7 @@ class Scene(NamedTuple):
     colours: Tensor  # (N, 3) uint8
 
 
-Method = Callable[[Scene, Tensor | None], Tensor]  # (N,) int16, given a user's (N,) mask or None
+Method = Callable[[Scene, Tensor | None], Labels]  # given a user's (N,) mask or None
 
 
 def inside(points: Tensor, low: Corner, high: Corner) -> Tensor:
@@ -36,14 +36,14 @@ def by_segmenter(segmenting: Segmenting) -> Method:
 
 
 def by_box(low: Corner, high: Corner) -> Method:
-    return lambda scene, _: inside(scene.given, low, high).short() - 1
+    return lambda scene, _: Labels(inside(scene.given, low, high).short() - 1)
 
 
-def as_one(scene: Scene, mask: Tensor | None) -> Tensor:
-    return torch.zeros_like(scene.given[:, 0], dtype=torch.int16)
+def as_one(scene: Scene, mask: Tensor | None) -> Labels:
+    return Labels(torch.zeros_like(scene.given[:, 0], dtype=torch.int16))
 
 
-def label(scene: Scene, method: Method, user_labels: Tensor | None = None) -> Tensor:
+def label(scene: Scene, method: Method, user_labels: Tensor | None = None) -> Labels:
     """Several values in a user's labels are one crop each. With one, `method` splits its points."""
     if user_labels is None:
         return method(scene, None)
@@ -54,6 +54,7 @@ def label(scene: Scene, method: Method, user_labels: Tensor | None = None) -> Te
             f"the mask has {len(names)} values, and {_MOST_LABELS} trusses are the limit"
         )
     if len(names) <= 1:
-        return method(scene, mask).masked_fill_(~mask, UNLABELLED)
+        split = method(scene, mask)
+        return split._replace(points=split.points.masked_fill_(~mask, UNLABELLED))
     labels = torch.full_like(user_labels, UNLABELLED, dtype=torch.int16)
-    return labels.masked_scatter_(mask, numbers.short())
+    return Labels(labels.masked_scatter_(mask, numbers.short()))

@@ -4,16 +4,20 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from pcc_ensemble_ros.cropping.embedded_groups import group_by_embedding
+from pcc_ensemble_ros.cropping.linking import NO_TRUSS, Plants, link_organs
+from pcc_ensemble_ros.cropping.organs import count_organs
 from pcc_ensemble_ros.networks.profile import STRIDES, Profile
 from pcc_ensemble_ros.networks.runner import Runner
-from pcc_ensemble_ros.networks.segmenter import Segmentation, embed, pair_evidence
-from pcc_ensemble_ros.ops.agglomerate import agglomerate
+from pcc_ensemble_ros.networks.segmenter import Segmentation
 from pcc_ensemble_ros.ops.label_points import UNLABELLED, label_points
+from pcc_ensemble_ros.ops.nearest_skin import nearest_skin
 from pcc_ensemble_ros.ops.rasterize import Raster, rasterize
 from pcc_ensemble_ros.ops.ray_density import (
     BINS_PER_TANGENT,
@@ -23,14 +27,11 @@ from pcc_ensemble_ros.ops.ray_density import (
 )
 
 _LEAST_FILLED = 0.1  # of a typical bin of rays; a few stray rays must not stretch the image
-_NODE_SIZE = 0.014  # metres; pixels are grouped in voxels of this size, or larger if need be
-_MOST_NODES = 600
-_LEAST_GROWTH = 1.1  # of the voxels, while they are too many
+_ORGAN_REACH = 0.03  # metres from an organ's surface, within which a pixel is of its truss
+_SKIN = 0.005  # metres from it, within which a pixel lies on the organ
+_ON_FRUIT_ORGAN = 2.0  # log-odds that a pixel gains there, as the linker has seen more around it
 _LEAST_FRUIT_AREA = 1e-4  # square metres, a third of a small cherry tomato's outline
 _DEPTH_TOLERANCE = 0.02  # metres from its pixel's depth, within which a point takes its label
-_PAIR_REACH = 0.045  # metres
-_LOWEST_LOG_ODDS = -5.0  # so that one sure pair cannot outvote many
-_TRAINING_BIAS = math.log(2)  # pairs from different trusses count double in training
 
 
 def draw_scene(
@@ -53,62 +54,95 @@ def draw_scene(
     return raster, projection
 
 
+class Labels(NamedTuple):
+    points: Tensor  # (N,) int16 crop of each point, or UNLABELLED
+    plants: Plants | None = None  # None if the segmenter did not look
+
+
 @dataclass(frozen=True)
 class Segmenting:
     segmenter: Runner
+    linker: Runner
     profile: Profile
     max_range: float
     leniency: float = 0.0  # added to the segmenter's log-odds
 
-    def __call__(self, points: Tensor, colours: Tensor, mask: Tensor | None = None) -> Tensor:
-        """(N,) int16 truss of each point of the optical frame, or UNLABELLED.
+    def _read(self, raster: Raster, projection: Tensor) -> tuple[Segmentation, Plants]:
+        found = Segmentation(*self.segmenter(raster.colour, raster.depth, raster.coverage))
+        organs = count_organs(found, raster, projection, self.max_range).organs
+        return found, link_organs(organs, self.linker)
 
-        A `mask` decides which points are truss, and leaves the segmenter only to group them.
+    def plants(self, points: Tensor, colours: Tensor) -> Plants:
+        return self._read(*draw_scene(points, colours, self.profile.focal))[1]
+
+    def __call__(self, points: Tensor, colours: Tensor, mask: Tensor | None = None) -> Labels:
+        """The truss of each of (N, 3) points of the optical frame.
+
+        A `mask` decides which points are truss, and leaves the networks only to group them.
         """
         focal = self.profile.focal
         raster, projection = draw_scene(points, colours, focal, mask)
-        found = Segmentation(*self.segmenter(raster.colour, raster.depth, raster.coverage))
+        found, plants = self._read(raster, projection)
         depth = raster.depth[0]
         if mask is None:
-            is_truss = (found.truss[0] > -self.leniency) & (depth < self.max_range)
+            truss_logits = torch.where(depth < self.max_range, found.truss[0], -math.inf)
+            truss_logits += self.leniency
             fruit_logits = found.fruit[0] + self.leniency
         else:
-            is_truss = raster.mask[0] > 0.5
+            truss_logits = torch.where(raster.mask[0] > 0.5, math.inf, -math.inf)
             fruit_logits = torch.full_like(found.fruit[0], math.inf)
 
-        rows, columns = (is_truss & (depth > 0)).nonzero().unbind(1)
+        rows, columns = ((truss_logits > -_ON_FRUIT_ORGAN) & (depth > 0)).nonzero().unbind(1)
         image = torch.full_like(depth, UNLABELLED, dtype=torch.int16)
         if len(rows):
             cx, cy, _ = projection[:, 2]
             z = depth[rows, columns]
             pixels = torch.stack([(columns - cx) * z / focal, (rows - cy) * z / focal, z], dim=1)
             cells = rows // self.profile.stride, columns // self.profile.stride
-            fruit_area = fruit_logits[cells].sigmoid() * (z / focal) ** 2
-            image[rows, columns] = _group(pixels, found.offsets[0][cells], fruit_area)
-        return label_points(points, projection, image, depth, _DEPTH_TOLERANCE)
+            near = _nearest_organs(pixels, plants)
+            bonus = _ON_FRUIT_ORGAN * near.on_fruit
+            fruit_shares = (fruit_logits[cells] + bonus).sigmoid()
+            kept = (truss_logits[rows, columns] + bonus > 0) & ~(
+                near.on_stem & (fruit_shares < 0.5)
+            )
+            groups = near.trusses
+            if len(loose := (kept & (groups == NO_TRUSS)).nonzero()[:, 0]):
+                embedded = group_by_embedding(pixels[loose], found.offsets[0][cells][loose])
+                groups[loose] = len(plants.radii) + embedded
+            numbers = _numbered(groups[kept], (fruit_shares * (z / focal) ** 2)[kept])
+            image[rows[kept], columns[kept]] = numbers
+        return Labels(label_points(points, projection, image, depth, _DEPTH_TOLERANCE), plants)
 
 
-def _voxels(points: Tensor) -> tuple[Tensor, Tensor]:
-    """Each point's voxel and each voxel's count."""
-    size = _NODE_SIZE
-    while True:
-        x, y, z = (points / size).floor().long().unbind(1)
-        keys = (x << 40) + (y << 20) + z
-        _, voxels, counts = keys.unique(return_inverse=True, return_counts=True)
-        if len(counts) <= _MOST_NODES:
-            return voxels, counts
-        size *= max(_LEAST_GROWTH, (len(counts) / _MOST_NODES) ** 0.5)
+class _Nearest(NamedTuple):
+    """For (N,) pixels."""
+
+    trusses: Tensor  # of the nearest organ, or NO_TRUSS if none is near
+    on_fruit: Tensor  # that organ is a fruit, and the pixel lies on its skin
+    on_stem: Tensor  # a main stem is nearer
 
 
-def _group(points: Tensor, offsets: Tensor, fruit_area: Tensor) -> Tensor:
-    """Number the trusses among truss pixels, and leave out groups with next to no fruit."""
-    voxels, counts = _voxels(points)
-    values = torch.cat([points, embed(points, offsets)], dim=1)
-    nodes = values.new_zeros(len(counts), values.shape[1]).index_add_(0, voxels, values)
-    nodes /= counts[:, None]
-    positions, embeddings = nodes.tensor_split([3], dim=1)
-    evidence, closeness = pair_evidence(positions, embeddings, _PAIR_REACH)
-    weights = closeness * counts * counts[:, None]
-    groups = agglomerate((evidence + _TRAINING_BIAS).clamp_min(_LOWEST_LOG_ODDS), weights)[voxels]
+def _nearest_organs(pixels: Tensor, plants: Plants) -> _Nearest:
+    if not len(plants.radii):
+        nowhere = torch.zeros_like(pixels[:, 0], dtype=torch.bool)
+        return _Nearest(torch.full_like(nowhere, NO_TRUSS, dtype=torch.int64), nowhere, nowhere)
+
+    def nearest(among: Tensor) -> tuple[Tensor, Tensor]:
+        spheres = plants.centres[None], plants.radii[None], among[None]
+        organs = nearest_skin(pixels[None], *spheres)[0]
+        gaps = (pixels - plants.centres.index_select(0, organs)).norm(dim=1) - plants.radii[organs]
+        return organs, torch.where(among.any(), gaps.abs(), math.inf)
+
+    fruit_trusses = plants.trusses[plants.is_fruit & (plants.trusses != NO_TRUSS)]
+    organs, gaps = nearest(torch.isin(plants.trusses, fruit_trusses))
+    return _Nearest(
+        trusses=torch.where(gaps < _ORGAN_REACH, plants.trusses[organs], NO_TRUSS),
+        on_fruit=plants.is_fruit[organs] & (gaps < _SKIN),
+        on_stem=nearest(plants.on_main_stem)[1] < gaps.clamp_max(_ORGAN_REACH),
+    )
+
+
+def _numbered(groups: Tensor, fruit_area: Tensor) -> Tensor:
+    """(N,) int16 numbers without gaps, less the groups with next to no fruit."""
     bears_fruit = torch.bincount(groups, fruit_area) >= _LEAST_FRUIT_AREA
     return torch.where(bears_fruit, bears_fruit.cumsum(0) - 1, UNLABELLED)[groups].short()

@@ -9,9 +9,8 @@ from collections.abc import Sequence
 
 import numpy as np
 from numba import njit
-from scipy.spatial.transform import Rotation
 
-from pcc_ensemble_ros.results import Fruit, Pose
+from pcc_ensemble_ros.results import Fruit
 
 # All in metres.
 _FIT_LENGTH = 0.025  # each way from the cut, over which the stalk's line is fitted
@@ -24,7 +23,7 @@ _FILLED_STEPS = 6  # a leaf may hide the rest
 
 
 @njit(cache=True, nogil=True)
-def _in_cylinder(
+def in_cylinder(
     points: np.ndarray, origin: np.ndarray, axis: np.ndarray, radius: float, ends: tuple[float, ...]
 ) -> np.ndarray:
     """The offsets from `origin` of those (N, 3) points that lie in it."""
@@ -43,21 +42,21 @@ def _in_cylinder(
 def warm_up_passing_stem() -> None:
     """Compile now, as a practice frame may have no cut."""
     points = np.zeros((2, 3), np.float32)
-    _in_cylinder(points, points[0], np.ones(3), _FIT_RADIUS, (0.0, _OVERRUN))
+    in_cylinder(points, np.ones(3), np.ones(3), _FIT_RADIUS, (0.0, _OVERRUN))
 
 
-def runs_past_fruit(points: np.ndarray, cut: Pose, fruits: Sequence[Fruit]) -> bool:
-    """Whether the stalk at the cut goes straight on beyond the truss's last fruit."""
-    towards_plant = Rotation.from_quat(cut.orientation).apply([1, 0, 0])
-
+def runs_past_fruit(
+    points: np.ndarray, place: np.ndarray, towards_plant: np.ndarray, fruits: Sequence[Fruit]
+) -> bool:
+    """Whether the stalk at that place goes straight on beyond the truss's last fruit."""
     # The voted direction can be 15 degrees off, which is too much over a truss's length.
     around_cut = -_FIT_LENGTH, _FIT_LENGTH
-    stalk = _in_cylinder(points, cut.position, towards_plant, _FIT_RADIUS, around_cut)
+    stalk = in_cylinder(points, place, towards_plant, _FIT_RADIUS, around_cut)
     line = np.linalg.eigh(np.cov(stalk.T))[1][:, -1] if len(stalk) > 2 else towards_plant
     onwards = line * np.copysign(1, -line @ towards_plant)
 
-    last = max((fruit.center - cut.position) @ onwards + fruit.diameter / 2 for fruit in fruits)
+    last = max((fruit.center - place) @ onwards + fruit.diameter / 2 for fruit in fruits)
     overrun = last, last + _OVERRUN
-    beyond = _in_cylinder(points, cut.position, onwards, _OVERRUN_RADIUS, overrun)
+    beyond = in_cylinder(points, place, onwards, _OVERRUN_RADIUS, overrun)
     counts, _ = np.histogram(beyond @ onwards, _STEPS, overrun)
     return bool(np.count_nonzero(counts) >= _FILLED_STEPS)

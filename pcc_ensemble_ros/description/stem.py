@@ -9,7 +9,6 @@ import numpy as np
 from pcc_ensemble_ros.ops.spanning_tree import longest_branch
 
 _LONGEST_GAP = 0.06  # metres that the line may jump between nodes
-_PEDUNCLE_REACH = 0.02  # metres
 _LIKELY = 0.5
 
 
@@ -53,14 +52,6 @@ def trace_stem(nodes: StemNodes) -> np.ndarray:
     gaps = np.linalg.norm(nodes.centres[:, None] - nodes.centres, axis=-1)
     path = longest_branch(gaps.astype(float), base, _LONGEST_GAP)
     return nodes.centres[path] if len(path) > 1 else np.zeros((0, 3))
-
-
-def likeliest_peduncle(nodes: StemNodes) -> np.ndarray | None:
-    """The (3,) node that lies most amid those that look like peduncle; None without nodes."""
-    if not len(nodes.centres):
-        return None
-    near = np.linalg.norm(nodes.centres[:, None] - nodes.centres, axis=-1) < _PEDUNCLE_REACH
-    return nodes.centres[(nodes.peduncle * (near @ nodes.peduncle)).argmax()]
 
 
 def warm_up_stem() -> None:

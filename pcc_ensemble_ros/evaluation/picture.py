@@ -17,7 +17,7 @@ _PANEL = 260
 _PAPER = 245
 _INFERRED_TINT = np.array([70, 130, 235])
 _TURN = Rotation.from_euler("y", 65, degrees=True).as_matrix()
-_MOST_TRUSSES = 6
+_MOST_TRUSSES = 4
 
 
 class Pair(NamedTuple):
@@ -96,7 +96,8 @@ def before_and_after(scene: Cloud, pairs: Sequence[Pair]) -> Image.Image:
     colour, _ = _draw((tangents(points) - low) * zoom, points[:, 2], scene.painted(), size, dot)
     overview = _labelled(colour, "camera")
 
-    shown = pairs[:_MOST_TRUSSES]
+    largest_first = np.argsort([-len(pair.crop) for pair in pairs], kind="stable")
+    shown = sorted(largest_first[:_MOST_TRUSSES].tolist())
     sheet = Image.new("RGB", (size[0] + len(shown) * _PANEL, size[1]))
     for index, pair in enumerate(pairs):
         outline = (tangents(optical(pair.completed)) - low) * zoom
@@ -104,8 +105,9 @@ def before_and_after(scene: Cloud, pairs: Sequence[Pair]) -> Image.Image:
         draw.rectangle([*outline.min(0), *outline.max(0)], outline="white", width=2)
         draw.text(tuple(outline.min(0) + 4), str(index), "white", ImageFont.load_default(15))
     sheet.paste(overview)
-    for index, pair in enumerate(shown):
+    for column, index in enumerate(shown):
+        pair = pairs[index]
         panels = _side_views(index, pair, optical(pair.crop), optical(pair.completed))
         for row, panel in enumerate(panels):
-            sheet.paste(panel, (size[0] + index * _PANEL, row * _PANEL))
+            sheet.paste(panel, (size[0] + column * _PANEL, row * _PANEL))
     return sheet

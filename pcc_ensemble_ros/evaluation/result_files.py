@@ -37,7 +37,13 @@ def _fruit(fruit: Fruit) -> dict[str, Any]:
 
 
 def _cut(cut: Cut) -> dict[str, Any]:
-    return {"valid": cut.valid, "reason": cut.reason, **(_pose(cut.pose) if cut.pose else {})}
+    measures = "confidence", "uncertainty", "diameter", "clearance"
+    return {
+        "valid": cut.valid,
+        "reason": cut.reason,
+        **(_pose(cut.pose) if cut.pose else {}),
+        **{name: _rounded(getattr(cut, name)) for name in measures},
+    }
 
 
 def _truss(truss: Truss, cloud_file: bool) -> dict[str, Any]:
@@ -57,6 +63,10 @@ def as_json(result: Result, cloud_files: bool = True) -> dict[str, Any]:
     return {
         "format_version": FORMAT_VERSION,
         "trusses": [_truss(truss, cloud_files) for truss in result.trusses],
+        "stems": [
+            {"points": _rounded(stem.points), "radii": _rounded(stem.radii)}
+            for stem in result.stems
+        ],
         "rejected": [
             {"center": _rounded(crop.center), "points": len(crop.crop), "reason": crop.reason}
             for crop in result.rejected
@@ -70,7 +80,11 @@ def write_result(result: Result, folder: Path, picture: Image | None = None) -> 
     document = as_json(result)
     files = {}
     for entry, truss in zip(document["trusses"], result.trusses, strict=True):
-        extra = {"observed": truss.observed.astype(np.uint8), "uncertainty": truss.uncertainty}
+        extra = {
+            "observed": truss.observed.astype(np.uint8),
+            "uncertainty": truss.uncertainty,
+            "fruit_id": truss.fruit_ids,
+        }
         files[entry["cloud"]] = ply_bytes(truss.cloud, extra)
     if picture is not None:
         png = BytesIO()

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial import KDTree
 
 from pcc_ensemble_ros.evaluation.cut_scores import cut_samples
+from pcc_ensemble_ros.evaluation.structure_scores import structure_samples
 from pcc_ensemble_ros.evaluation.tally import Tally
 from pcc_ensemble_ros.evaluation.truth import COUNTED_FROM, LabelledFrame, TrueTruss
 from pcc_ensemble_ros.mapping.tracking import match
@@ -16,7 +18,15 @@ from pcc_ensemble_ros.results import Fruit, Result, Truss
 
 _CLOSE = 0.005
 _FAR_FROM_SIGHT = 0.008
-_MEDIANS = "centre_mm", "diameter_mm", "cut_mm", "stem_mm", "ripeness_error", "visible_error"
+_MEDIANS = (
+    "centre_mm",
+    "diameter_mm",
+    "cut_mm",
+    "stem_mm",
+    "stem_radius_mm",
+    "ripeness_error",
+    "visible_error",
+)
 _TOTALS = "fruits", "trusses_reported", "inferred_fruits", "cuts", "cuts_on_stem", "cuttable"
 
 
@@ -31,6 +41,36 @@ def nearest(points: np.ndarray, others: np.ndarray, within: float = np.inf) -> n
     )[0]
 
 
+class Matching(NamedTuple):
+    """A frame's true fruits against those of a result that were seen."""
+
+    true: list[tuple[int, int]]  # each one's truss, and its place there
+    centres: np.ndarray
+    diameters: np.ndarray
+    seen: list[tuple[int, Fruit]]  # with its reported truss
+    matches: dict[int, int]  # from `seen` to `true`
+
+    @classmethod
+    def of(cls, frame: LabelledFrame, result: Result) -> Matching:
+        true = [(t, f) for t, truss in enumerate(frame.trusses) for f in range(len(truss.centres))]
+        centres = np.array([frame.trusses[t].centres[f] for t, f in true])
+        diameters = np.array([frame.trusses[t].diameters[f] for t, f in true])
+        reported = enumerate(result.trusses)
+        seen = [(r, fruit) for r, truss in reported for fruit in truss.fruits if not fruit.inferred]
+        matches = match(_centres(fruit for _, fruit in seen), centres, diameters)
+        return cls(true, centres, diameters, seen, matches)
+
+    @property
+    def links(self) -> Counter[tuple[int, int]]:
+        """How many fruits each true truss and each reported one share."""
+        return Counter((self.true[t][0], self.seen[s][0]) for s, t in self.matches.items())
+
+    @property
+    def owners(self) -> dict[int, int]:
+        """For a reported truss, the true one that holds most of its matched fruit."""
+        return {reported: truss for (truss, reported), _ in reversed(self.links.most_common())}
+
+
 class Scorer:
     """Collects one sample for each fruit or truss, over any number of frames."""
 
@@ -42,36 +82,29 @@ class Scorer:
             self.samples[name].extend([value])
 
     def add(self, frame: LabelledFrame, result: Result) -> None:
-        true = [(t, f) for t, truss in enumerate(frame.trusses) for f in range(len(truss.centres))]
-        centres = np.array([frame.trusses[t].centres[f] for t, f in true])
-        diameters = np.array([frame.trusses[t].diameters[f] for t, f in true])
+        matching = Matching.of(frame, result)
+        true, centres, diameters, seen, matches = matching
         visible = np.array([frame.trusses[t].visible[f] for t, f in true])
-        everything = [
-            (r, fruit) for r, truss in enumerate(result.trusses) for fruit in truss.fruits
-        ]
-        seen = [(r, fruit) for r, fruit in everything if not fruit.inferred]
-        matches = match(_centres(fruit for _, fruit in seen), centres, diameters)
         counted = np.flatnonzero(visible >= COUNTED_FROM)
         self._note(fruits=len(counted), trusses_reported=len(result.trusses))
         self.samples["recall"].extend(index in matches.values() for index in counted)
         self.samples["precision"].extend(index in matches for index in range(len(seen)))
 
-        links: Counter[tuple[int, int]] = Counter()
         for found, index in matches.items():
-            (reported, fruit), (truss, within) = seen[found], true[index]
-            links[truss, reported] += 1
-            self._add_fruit(fruit, frame.trusses[truss], within)
+            truss, within = true[index]
+            self._add_fruit(seen[found][1], frame.trusses[truss], within)
 
-        owners = {reported: truss for (truss, reported), _ in reversed(links.most_common())}
-        for name, values in cut_samples(frame, result, owners).items():
+        samples = cut_samples(frame, result, matching.owners) | structure_samples(frame, result)
+        for name, values in samples.items():
             self.samples[name].extend(values)
 
         free = [index for index in range(len(true)) if index not in matches.values()]
-        inferred = [fruit for _, fruit in everything if fruit.inferred]
+        inferred = [fruit for truss in result.trusses for fruit in truss.fruits if fruit.inferred]
         right = match(_centres(inferred), centres[free], diameters[free])
         self._note(inferred_fruits=len(inferred))
         self.samples["inferred_right"].extend(index in right for index in range(len(inferred)))
 
+        links = matching.links
         for index, truth in enumerate(frame.trusses):
             holders = Counter({r: count for (t, r), count in links.items() if t == index})
             if not holders and truth.visible.max() < COUNTED_FROM:

@@ -28,6 +28,7 @@ class Condition:
     shuffled: bool = False
     hanging: bool = False  # the field preset's greenhouses alone
     rows: bool = False  # whole plants, in place of the field preset
+    shoots: bool = False  # those with many side shoots as thin as a peduncle
 
 
 _RESOLUTIONS = (424, 240), (848, 480), (1280, 720), (1920, 1080)
@@ -35,6 +36,7 @@ SWEEPS: dict[str, dict[str, Condition]] = {
     "field": {"all": Condition(layout=None)},
     "hanging": {"all": Condition(hanging=True)},
     "rows": {"de-leafed": Condition(rows=True), "all": Condition(layout=None, rows=True)},
+    "shoots": {"thin": Condition(rows=True, shoots=True)},
     "distance": {f"{d} m": Condition({"distance": d}) for d in (0.2, 0.35, 0.5, 0.75, 1.0)},
     "resolution": {f"{w}x{h}": Condition(camera=camera_of_size(w, h)) for w, h in _RESOLUTIONS},
     "roll": {f"{a} deg": Condition({"roll": np.radians(a)}) for a in (45, 90, 180)},
@@ -45,6 +47,7 @@ SWEEPS: dict[str, dict[str, Condition]] = {
     "barren": {
         "foliage": Condition({"hanging": True, "trusses": 0}),
         "packaging": Condition({"hanging": False, "trusses": 0, "products": 8}),
+        "balls": Condition({"trusses": 0, "balls": 3}),
     },
 }
 
@@ -55,7 +58,7 @@ def _frame(condition: Condition, rng: np.random.Generator, index: int) -> Frame:
     if condition.rows and condition.layout is None:
         return row_frame(rng, condition.camera)
     if condition.rows:
-        row = Row.random(rng, leafiness=0)
+        row = Row.hard(rng) if condition.shoots else Row.random(rng, leafiness=0)
         return row_frame(rng, condition.camera, row, Conditions(fault_severity=severity))
     layout = None
     if condition.hanging:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from pcc_ensemble_ros.cropping.crops import Batch
@@ -45,8 +46,11 @@ def propose(trussnets: Runner, observation: Observation, cell: float) -> tuple[F
     """(B, M, ...) what each of M trussnets reads in each of B views."""
     votes = Votes(*trussnets(*observation.tensors()))
     crops = len(observation.distance)
-    distance = observation.distance.repeat_interleave(len(votes.logits) // crops)
-    proposed = count_fruits(votes, distance, cell), count_stem(votes, distance)
+    members = len(votes.logits) // crops
+    distance = observation.distance.repeat_interleave(members)
+    stride = round(cell * observation.view.mask.shape[2] / 2)  # the view is 2 wide
+    on_crop = F.avg_pool2d(observation.view.mask, stride).flatten(1).repeat_interleave(members, 0)
+    proposed = count_fruits(votes, distance, on_crop, cell), count_stem(votes, distance)
     return map_leaves(lambda rows: rows.unflatten(0, (crops, -1)), proposed)
 
 

@@ -9,19 +9,30 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from pcc_ensemble_ros.cropping.crops import Batch
-from pcc_ensemble_ros.fruit.parts import ACCEPTED, FRUIT_SLOTS, STEM_SLOTS, Fruits, Stem
+from pcc_ensemble_ros.cropping.crops import Batch, Witness
+from pcc_ensemble_ros.fruit.parts import (
+    ACCEPTED,
+    AXIS_WEIGHTS,
+    FRUIT_SLOTS,
+    STEM_SLOTS,
+    Fruits,
+    Stem,
+)
 from pcc_ensemble_ros.fruit.sight import look_at
 from pcc_ensemble_ros.fruit.solids import Solids
 from pcc_ensemble_ros.networks.observation import Observation
 from pcc_ensemble_ros.networks.profile import Profile
-from pcc_ensemble_ros.ops.backend import backend
+from pcc_ensemble_ros.ops.backend import backend, constant
 
 _TRIAL_POINTS = 1024  # enough to tell whether the camera saw through a fruit
 _MOST_IN_FREE_SPACE = 0.35  # of a fruit's skin
-_SAME_FRUIT = 0.6  # of their radii's sum, within which two crops' fruits are one
+_SAME_FRUIT = 0.45  # of their radii's sum, within which two crops' fruits are one
 
-_LEAST_IN_SIGHT = 0.6  # fruit outlines in a truss; less is too easily a scrap of something else
+# A fruit's merit is its confidence less its expected error in radii.
+_LEAST_MERIT = 0.55
+_SAME_PLACE = 0.85  # radii within which a fruit of the linker's is the same one
+
+_LEAST_IN_SIGHT = 0.25  # fruit outlines in a truss; less is too easily a scrap of something else
 # One loosely placed fruit is as likely a curled leaf, so such a fruit counts for about half.
 _LOOSE = 0.2  # radii of expected error
 _LOOSE_WEIGHT = 0.55
@@ -53,6 +64,7 @@ def vet_fruits(
     likely = fruits.confidence >= ACCEPTED
     assert isinstance(batch.evidence, Observation)
     real = likely & ~_seen_through(likely, solids, batch.evidence)
+    real &= ~_doubtful(fruits, centres, radii, batch.witness)
     breaches = _breaches(centres, radii, limits) * real
     accepted = real & (breaches == Breach.NONE)
     claims = fruits.belonging * fruits.confidence
@@ -76,6 +88,14 @@ def _seen_through(likely: Tensor, solids: Solids, observation: Observation) -> T
     drawn = tally.scatter_add(1, slots, torch.ones_like(in_free_space))
     refuted = tally.scatter_add(1, slots, in_free_space)
     return (refuted >= _MOST_IN_FREE_SPACE * drawn)[:, :FRUIT_SLOTS]
+
+
+def _doubtful(fruits: Fruits, centres: Tensor, radii: Tensor, witness: Witness) -> Tensor:
+    """Weak or loosely placed fruits, unless the linker is sure of a fruit there too."""
+    weights = constant(AXIS_WEIGHTS, radii.device)
+    gaps = torch.cdist(centres * weights, witness.centres * weights).amin(-1)
+    merit = fruits.confidence - fruits.error / fruits.radii
+    return witness.consulted[:, None] & (merit < _LEAST_MERIT) & (gaps > _SAME_PLACE * radii)
 
 
 def _breaches(centres: Tensor, radii: Tensor, limits: Limits) -> Tensor:

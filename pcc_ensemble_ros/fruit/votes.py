@@ -32,16 +32,23 @@ _SEEN_WEIGHT = 2.8
 _HIDDEN_ALLOWANCE = 1.5  # the votes for a hidden fruit scatter, and some miss its cluster
 _VISIBLE_ALLOWANCE = 1.5  # by which the stated visible share may exceed the votes' own
 
+# The cropper saw what a fruit hangs on, and a trussnet may see a fruit that the cropper missed.
+_CROPPERS_SAY = 0.6  # in whether a fruit belongs to the crop
+_SLIVER = 0.02  # of its outline; of a fruit with less in sight, the cropper knows nothing
+
 # Looseness is a fruit's expected error in radii.
 _HOPELESS_LOOSENESS = 1.5  # its confidence falls to 0 here, and starts to fall 1 earlier
 # Two fruits are one when their centres are nearer than this share of their radii's sum.
-_OVERLAP = 0.65
+_OVERLAP = 0.42
 _OVERLAP_PER_LOOSENESS = 0.25
 _WIDEST_OVERLAP = 0.8
 
 
-def count_fruits(votes: Votes, distance: Tensor, cell: float) -> Fruits:
-    """(B, _FRUITS) fruits, given the camera's (B,) `distance` and the side of a `cell`."""
+def count_fruits(votes: Votes, distance: Tensor, on_crop: Tensor, cell: float) -> Fruits:
+    """(B, _FRUITS) fruits, given the camera's (B,) `distance` and the side of a `cell`.
+
+    `on_crop` (B, cells) is the share of each cell that the cropper gave to this crop.
+    """
     votes = Votes(*(column[:, FRUIT_LAYERS].flatten(1, 2) for column in votes))
     chance = votes.logits.sigmoid()
     across_error, along_error = votes.log_errors.exp().unbind(-1)
@@ -62,7 +69,10 @@ def count_fruits(votes: Votes, distance: Tensor, cell: float) -> Fruits:
     stated = FruitTraits.of(traits)
 
     outline_cells = math.pi * (2 * log_radii).exp() / cell**2
-    seen, unseen = (_votes_by_layer(chance, clusters) / outline_cells[..., None]).unbind(-1)
+    tallies = _tallies(chance, on_crop, clusters) / outline_cells[..., None]
+    seen, unseen, cropped = tallies.unbind(-1)
+    belonging = stated.belonging.sigmoid()
+    croppers_view = (cropped + _SLIVER * belonging) / (seen + _SLIVER)
     support = _SEEN_WEIGHT * seen + unseen
     fruits = Fruits(
         centres=centres,
@@ -71,7 +81,7 @@ def count_fruits(votes: Votes, distance: Tensor, cell: float) -> Fruits:
         ripeness=stated.ripeness.clamp(0, 1),
         # The stated share assumes that the fruit exists; the votes say whether any of it showed.
         visible=stated.visible.clamp(0, 1).minimum(_VISIBLE_ALLOWANCE * seen),
-        belonging=stated.belonging.sigmoid(),
+        belonging=belonging.lerp(croppers_view, _CROPPERS_SAY),
         error=mean_across_error.hypot(mean_along_error),
         confidence=support,
     )
@@ -86,11 +96,15 @@ def _cluster(votes: Votes, chance: Tensor, error: Tensor) -> Tensor:
     return cluster_votes(positions, error.clamp(_LEAST_REACH * radii, radii), priority, _FRUITS)
 
 
-def _votes_by_layer(chance: Tensor, clusters: Tensor) -> Tensor:
-    """(B, _FRUITS, 2) the expected number of cells that saw each fruit, and that suppose it."""
-    rows, votes = chance.shape
-    layers = torch.eye(2, device=chance.device).repeat_interleave(votes // 2, dim=0)
-    return pool_votes(layers.expand(rows, -1, -1), chance, clusters, _FRUITS)
+def _tallies(chance: Tensor, on_crop: Tensor, clusters: Tensor) -> Tensor:
+    """(B, _FRUITS, 3) the expected number of cells that saw each fruit, that suppose it, and that
+    saw it within the crop.
+    """
+    ones = torch.ones_like(on_crop)
+    zeros = torch.zeros_like(on_crop)
+    seeing = torch.stack([ones, zeros, on_crop], dim=-1)
+    supposing = torch.stack([zeros, ones, zeros], dim=-1)
+    return pool_votes(torch.cat([seeing, supposing], dim=1), chance, clusters, _FRUITS)
 
 
 def _confidence(fruits: Fruits, support: Tensor) -> Tensor:

@@ -43,5 +43,6 @@ def moved(result: Result, transform: Transform) -> Result:
     return replace(
         result,
         trusses=[truss(each) for each in result.trusses],
+        stems=[replace(stem, points=transform(stem.points)) for stem in result.stems],
         rejected=[replace(poor, crop=cloud(poor.crop)) for poor in result.rejected],
     )

@@ -56,4 +56,5 @@ def completed_message(make: Make, header: Any, result: Result) -> Any:
         {truss.id: truss.cloud for truss in result.trusses},
         uncertainty=_joined([truss.uncertainty for truss in result.trusses], np.float32),
         observed=_joined([truss.observed for truss in result.trusses], np.uint32),
+        fruit_id=_joined([truss.fruit_ids for truss in result.trusses], np.int32),
     )

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from pcc_ensemble_ros.messages.geometry import Make, point, pose, vector
-from pcc_ensemble_ros.results import Fruit, Pose, Rejection, Result, Truss
+from pcc_ensemble_ros.results import Fruit, MainStem, Pose, Rejection, Result, Truss
 
 ARROW, CUBE, SPHERE, LINE_STRIP, LINE_LIST, TEXT = 0, 1, 2, 4, 5, 9  # Marker's types
 DELETE_ALL = 3
@@ -23,6 +23,7 @@ _BLACK = (0, 0, 0, 1)
 _GREEN = (0.2, 0.9, 0.2, 1)
 _CYAN = (0, 1, 1, 1)
 _ORANGE = (1, 0.6, 0.1, 1)
+_VIOLET = (0.7, 0.4, 1, 0.8)
 _YELLOW = (1, 1, 0, 1)
 
 _UNTURNED = np.array([0.0, 0, 0, 1])
@@ -65,7 +66,8 @@ def _fruit_shapes(fruit: Fruit, towards_camera: np.ndarray) -> Iterator[_Shape]:
     green = min(1.5 * (1 - fruit.ripeness), 0.8)
     namespace, alpha = ("inferred_fruits", 0.2) if fruit.inferred else ("fruits", 0.45)
     centre = Pose(fruit.center, _UNTURNED)
-    yield _Shape(namespace, SPHERE, (red, green, 0.1, alpha), centre, (fruit.diameter,) * 3)
+    placed, semi_axes = fruit.ellipsoid()
+    yield _Shape(namespace, SPHERE, (red, green, 0.1, alpha), placed, tuple(2 * semi_axes))
     if math.isfinite(fruit.uncertainty):  # an uncalibrated ensemble states none
         bars = _CROSS * fruit.uncertainty
         yield _Shape("uncertainty", LINE_LIST, _YELLOW, centre, (0.001, 0, 0), bars)
@@ -98,6 +100,11 @@ def _truss_shapes(truss: Truss) -> Iterator[_Shape]:
     yield _truss_label(truss, to_tip, -away)
 
 
+def _stem_shape(stem: MainStem) -> _Shape:
+    width = 2 * float(np.median(stem.radii))
+    return _Shape("main_stems", LINE_STRIP, _VIOLET, _ORIGIN, (width, 0, 0), stem.points)
+
+
 def _rejection_label(rejection: Rejection) -> _Shape:
     lines = textwrap.wrap(rejection.reason, _LINE_LETTERS)
     return _label("rejected", _ORANGE, rejection.center, lines, _TEXT_HEIGHT)
@@ -105,6 +112,7 @@ def _rejection_label(rejection: Rejection) -> _Shape:
 
 def markers_message(make: Make, header: Any, result: Result) -> Any:
     shapes = [shape for truss in result.trusses for shape in _truss_shapes(truss)]
+    shapes += [_stem_shape(stem) for stem in result.stems]
     shapes += [_rejection_label(rejection) for rejection in result.rejected]
     # Without the first, RViz keeps those of the last frame.
     markers = [make("visualization_msgs/Marker", header=header, action=DELETE_ALL)]

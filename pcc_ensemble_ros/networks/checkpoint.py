@@ -13,12 +13,12 @@ from torch import Tensor, nn
 
 from pcc_ensemble_ros.errors import InputError
 from pcc_ensemble_ros.io.atomic import replacing
-from pcc_ensemble_ros.networks.migration import from_format_1
+from pcc_ensemble_ros.networks.migration import from_format_1, from_format_2
 from pcc_ensemble_ros.networks.profile import Profile
 from pcc_ensemble_ros.networks.registry import UNETS, make_network
 from pcc_ensemble_ros.schema import build
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 @dataclass(frozen=True)
@@ -89,6 +89,8 @@ class Checkpoint:
             description = json.loads(metadata["description"])
             if version == 1:
                 description, weights = from_format_1(description, weights)
+            if version <= 2:
+                weights = from_format_2(description, weights)
             checkpoint = cls(Description.from_json(description), weights)
             checkpoint.build()
         except (InputError, AttributeError, KeyError, TypeError, ValueError, RuntimeError) as error:

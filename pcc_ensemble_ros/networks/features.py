@@ -35,5 +35,6 @@ def image_features(
         slopes.append(2 * rise / (rise.abs() + after + before + 1e-6) * both_measured)
     gain = _COLOUR_GAIN * depth.sign()
     channels = [(channel - _GREY).mul_(gain) for channel in colour.unbind(-1)]
-    planes = torch.stack([*channels, 1 - coverage, *slopes, *extra], dim=-1)
-    return planes.to(dtype).permute(0, 3, 1, 2)
+    planes = [plane.to(dtype) for plane in (*channels, 1 - coverage, *slopes, *extra)]
+    # Stacking along the last axis at once is ten times as slow.
+    return torch.stack(planes, dim=1).contiguous(memory_format=torch.channels_last)

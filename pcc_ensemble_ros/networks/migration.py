@@ -5,9 +5,11 @@ from __future__ import annotations
 import re
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from pcc_ensemble_ros.networks.profile import Profile
+from pcc_ensemble_ros.networks.segmenter import organ_channels
 
 # Format 1 had no profile, as these were the only values.
 FORMAT_1_PROFILE = Profile(
@@ -48,3 +50,14 @@ def from_format_1(
     if description["network"] not in ("segmenter", "trussnet"):
         return description, weights
     return description | {"profile": vars(FORMAT_1_PROFILE)}, renamed_weights(weights)
+
+
+def from_format_2(description: dict[str, Any], weights: dict[str, Tensor]) -> dict[str, Tensor]:
+    """Its segmenter cast no votes for organs, and with zero weights today's casts none either."""
+    if description["network"] != "segmenter":
+        return weights
+    added = sum(organ_channels(description["profile"]["stride"]))
+    return weights | {
+        name: torch.cat([weights[name], weights[name].new_zeros(added, *weights[name].shape[1:])])
+        for name in ("unet.answer.weight", "unet.answer.bias")
+    }

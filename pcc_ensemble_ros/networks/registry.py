@@ -13,6 +13,7 @@ from pcc_ensemble_ros.networks.combiner import Combiner
 from pcc_ensemble_ros.networks.cpnet import CPNet
 from pcc_ensemble_ros.networks.foldingnet import FoldingNet
 from pcc_ensemble_ros.networks.grnet import GRNet
+from pcc_ensemble_ros.networks.linker import Linker
 from pcc_ensemble_ros.networks.pcn import PCN
 from pcc_ensemble_ros.networks.pointr import PoinTr
 from pcc_ensemble_ros.networks.profile import Profile
@@ -37,7 +38,7 @@ PUBLISHED: Networks = {
 }
 POINT_NETWORKS = PUBLISHED | {"cascade": partial(Cascade, PUBLISHED)}
 LEARNERS: Networks = {"trussnet": TrussNet} | POINT_NETWORKS
-NETWORKS = UNETS | POINT_NETWORKS | {"combiner": Combiner}
+NETWORKS = UNETS | POINT_NETWORKS | {"combiner": Combiner, "linker": Linker}
 
 
 def make_network(name: str, sizes: dict[str, Any], profile: Profile | None) -> nn.Module:

@@ -3,6 +3,7 @@
 | Network | Takes | Gives |
 |---|---|---|
 | segmenter | colour, depth, coverage | the fields of `Segmentation` |
+| linker | the fields of `Graph` | the fields of `Links` |
 | trussnets | `Observation.tensors()` | the fields of `Votes`: a row for each crop and member |
 | stalknet | the same, of close-ups | the fields of `Votes` |
 | point networks | (B, N, 3) points | each member's (B, P, 3) points |
@@ -61,9 +62,9 @@ class TorchRuntime:
             if self.device.type == "cuda":
                 self.notes += runner.stack()
             return runner
-        (combiner,) = (checkpoint.build().to(self.device) for checkpoint in checkpoints)
-        freeze(combiner, self.dtype)
-        return combiner
+        (single,) = (checkpoint.build().to(self.device) for checkpoint in checkpoints)
+        freeze(single, self.dtype)
+        return single
 
 
 def _grouped(checkpoints: list[Checkpoint]) -> nn.Module:

@@ -14,6 +14,8 @@ from pcc_ensemble_ros.errors import InputError
 from pcc_ensemble_ros.ops.backend import backend
 from pcc_ensemble_ros.ops.convolution import convolve, packed_kernel
 
+_MOST_SHAPES = 5  # for which a layer keeps its kernel packed; the number of crops varies
+
 
 class Conv(nn.Module):
     """A convolution whose weight is a matrix: channels-last for free, and fit for Muon.
@@ -38,20 +40,24 @@ class Conv(nn.Module):
         fan_in = kernel * kernel * inputs
         self.weight = nn.Parameter(torch.randn(outputs, fan_in) * gain / fan_in**0.5)
         self.bias = nn.Parameter(torch.zeros(outputs))
-        self._packed_for = torch.Size()
-        self._packed: Tensor | None = None
+        self._packed: dict[torch.Size, Tensor | None] = {}  # by input shape, the stalest first
 
     def _kernel(self) -> Tensor:
         return self.weight.view(-1, self.kernel, self.kernel, self.inputs).permute(0, 3, 1, 2)
+
+    def _packed_for(self, shape: torch.Size) -> Tensor | None:
+        if shape not in self._packed:
+            self._packed[shape] = packed_kernel(self._kernel(), self.stride, shape)
+        self._packed[shape] = self._packed.pop(shape)
+        if len(self._packed) > _MOST_SHAPES:
+            del self._packed[next(iter(self._packed))]
+        return self._packed[shape]
 
     def forward(self, x: Tensor, skip: Tensor | None = None) -> Tensor:
         groups = x.shape[1] // self.inputs
         packed = None
         if torch.is_inference_mode_enabled() and backend(x) == "cpu":
-            if x.shape != self._packed_for:
-                self._packed = packed_kernel(self._kernel(), self.stride, x.shape)
-                self._packed_for = x.shape
-            packed = self._packed
+            packed = self._packed_for(x.shape)
         kernel = self._kernel() if packed is None else packed
         return convolve(x, kernel, self.bias, self.stride, groups, self.relu, skip)
 

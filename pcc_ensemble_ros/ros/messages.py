@@ -29,6 +29,8 @@ def make(kind: str, /, **fields: Any) -> Any:
     if isinstance(data := fields.get("data"), np.ndarray):
         fields["data"] = array.array("B")  # any other type is checked byte by byte
         fields["data"].frombytes(data.data)
+    if isinstance(radii := fields.get("radii"), np.ndarray):
+        fields["radii"] = radii.tolist()
     return message_class(kind)(**fields)
 
 

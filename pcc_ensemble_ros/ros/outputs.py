@@ -9,7 +9,7 @@ from rclpy.qos import QoSCompatibility, qos_check_compatible
 from std_msgs.msg import Header
 
 from pcc_ensemble_ros.cropping.intake import standardised
-from pcc_ensemble_ros.messages.outputs import OUTPUTS, TRUSS_ARRAY
+from pcc_ensemble_ros.messages.outputs import OUTPUTS
 from pcc_ensemble_ros.results import Result
 from pcc_ensemble_ros.ros.messages import has_own_messages, make, message_class
 from pcc_ensemble_ros.ros.processor import Job
@@ -31,7 +31,7 @@ class Outputs:
         self._publishers = {
             name: node.create_publisher(message_class(kind), f"~/{name}", 2)
             for name, (kind, _) in OUTPUTS.items()
-            if kind != TRUSS_ARRAY or has_own_messages()
+            if has_own_messages() or not kind.startswith("pcc_ensemble_ros/")
         }
 
     def publish(self, header: Header, result: Result, only: tuple[str, ...] = ()) -> None:

@@ -15,7 +15,7 @@ from pcc_ensemble_ros.ros.messages import make, static_tf_publisher
 from pcc_ensemble_ros.ros.parameters import declare_settings
 from pcc_ensemble_ros.schema import setting
 from pcc_ensemble_ros.settings import NodeSettings
-from pcc_ensemble_ros.simulation.showcase import CAMERA_FRAME, DEMO_SEED, greenhouse_frame
+from pcc_ensemble_ros.simulation.showcase import CAMERA_FRAME, DEMO_SEED, demo_frame
 from pcc_ensemble_ros.simulation.sweep import WORLD
 
 
@@ -32,7 +32,7 @@ class SimulatedCamera(Node):
     def __init__(self) -> None:
         super().__init__("simulated_camera", automatically_declare_parameters_from_overrides=True)
         settings = declare_settings(self, CameraSettings)
-        cloud = greenhouse_frame(settings.seed).cloud()
+        cloud = demo_frame(settings.seed).cloud()
         padding = {"_": np.zeros(len(cloud), np.uint32)}  # a RealSense's points have 20 bytes
         self._message = cloud_message(make, Header(frame_id=settings.frame_id), cloud, padding)
         self._publisher = self.create_publisher(PointCloud2, settings.topic, 1)

@@ -38,6 +38,7 @@ class Habit:
     forking: float  # chance that a truss forks
     sag: float  # of pedicels, from 0 for straight
     zigzag: float  # of the rachis
+    squeeze: float = 0.0  # share of its radius by which a fruit may press into its neighbours
 
     @classmethod
     def random(cls, rng: np.random.Generator) -> Habit:
@@ -61,7 +62,21 @@ class Habit:
             forking=rng.choice([0.03, 0.25, 0.8], p=[0.5, 0.35, 0.15]),
             sag=rng.uniform(0.1, 1.8),
             zigzag=rng.uniform(0, 0.35),
+            squeeze=rng.uniform(0.15, 0.55) * (rng.random() < 0.2),
         )
+
+    def compact(self, rng: np.random.Generator) -> Habit:
+        """A few fruits on long pedicels, close to the stem."""
+        variety = replace(
+            self.variety,
+            fruits=int(rng.integers(4, 10)),
+            internode=self.variety.diameter * rng.uniform(0.25, 0.6),
+            pedicel=rng.uniform(0.012, 0.045),
+            peduncle=rng.uniform(0.028, 0.06),
+            stem_radius=min(self.variety.stem_radius, rng.uniform(0.0015, 0.0032)),
+        )
+        squeeze = rng.uniform(0.15, 0.55) * (rng.random() < 0.6)
+        return replace(self, variety=variety, forking=0.03, squeeze=squeeze)
 
 
 def _peduncle(
@@ -158,8 +173,16 @@ def without(truss: Truss, nodes: np.ndarray) -> Truss:
     return Truss(truss.positions[kept], parents, truss.radii[kept], truss.organs[kept])
 
 
-def _settled(truss: Truss, variety: Variety, obstacles: np.ndarray) -> Truss:
+def squeezed(truss: Truss, squeeze: float) -> Truss:
+    """With only the core of each fruit, which nothing may enter."""
+    shrinking = 1 - squeeze * (truss.organs == Organ.FRUIT)
+    return replace(truss, radii=truss.radii * shrinking[:, None])
+
+
+def _settled(truss: Truss, habit: Habit, obstacles: np.ndarray) -> Truss:
     """The (M, 4) `obstacles` join the tree as nodes that cannot move."""
+    variety = habit.variety
+    radii = squeezed(truss, habit.squeeze).radii
     gaps = cdist(obstacles[:, :3], truss.centres).min(1) - obstacles[:, 3]
     near = obstacles[gaps < truss.radii.max() + 0.02]
     mobility = np.array([0, 0.15, 0.6, 1.0])[truss.organs]  # by `Organ`
@@ -169,7 +192,7 @@ def _settled(truss: Truss, variety: Variety, obstacles: np.ndarray) -> Truss:
     positions = settle(
         np.concatenate([truss.positions, near[:, :3]]),
         np.append(truss.parents, blank),
-        np.concatenate([truss.radii + swelling[:, None], near[:, [3, 3]]]),
+        np.concatenate([radii + swelling[:, None], near[:, [3, 3]]]),
         np.append(truss.organs == Organ.FRUIT, blank > 0),
         np.append(mobility, blank),
         variety.stiffness,
@@ -227,4 +250,4 @@ def bear_truss(
             heading = (azimuth + splay * (2 * branch / (branches - 1) - 1), rng.uniform(-0.6, 0.3))
             lead = rng.uniform(0.015, 0.035)
         truss = _branch(rng, habit, truss, root, heading, sizes, lead)
-    return _settled(truss, variety, obstacles)
+    return _settled(truss, habit, obstacles)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from pcc_ensemble_ros.simulation.geometry import frames_along, log_uniform, random_directions
-from pcc_ensemble_ros.simulation.plants import random_colour
+from pcc_ensemble_ros.simulation.plants import RIPENESS_COLOURS, random_colour
 from pcc_ensemble_ros.simulation.solids import (
     BOX,
     CYLINDER,
@@ -114,3 +114,25 @@ def add_backdrop(
         for side in (-1, 1):
             offset = side * frame[:, axis] * rng.uniform(0.5, 0.8) * point[2]
             solids.add(BOX, point + offset, frame * extents, paint)
+
+
+def add_bunch_of_balls(
+    rng: np.random.Generator, solids: Solids, site: np.ndarray, normal: np.ndarray
+) -> None:
+    """Balls with no stalk or calyx, most in a fruit's colours, side by side on a plane."""
+    radius = log_uniform(rng, 0.012, 0.04)
+    across = frames_along(normal)[:, :2]
+    heading = rng.uniform(0, 2 * np.pi)
+    centres = [site + normal * radius]
+    for _ in range(rng.integers(6)):
+        heading += rng.normal() * 0.9
+        step = across @ [np.cos(heading), np.sin(heading)] * radius * (2 + rng.exponential(0.5))
+        if np.linalg.norm(np.array(centres) - centres[-1] - step, axis=1).min() >= 2 * radius:
+            centres.append(centres[-1] + step)
+    colours = [RIPENESS_COLOURS[-1], rng.choice(RIPENESS_COLOURS), random_colour(rng), [0.9] * 3]
+    chosen = rng.choice(np.array(colours), len(centres), p=[0.35, 0.35, 0.15, 0.15]) * rng.uniform(
+        0.8, 1.1
+    )
+    gloss = log_uniform(rng, 0.02, 1.2)
+    paint = Paint(chosen, chosen, gloss=gloss, sharpness=log_uniform(rng, 5, 150))
+    solids.add(SPHERE, np.array(centres), np.tile(np.eye(3) * radius, (len(centres), 1, 1)), paint)

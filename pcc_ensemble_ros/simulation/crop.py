@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pcc_ensemble_ros.simulation.bearing import Habit, bear_truss, without
+from pcc_ensemble_ros.simulation.bearing import Habit, bear_truss, squeezed, without
 from pcc_ensemble_ros.simulation.crowding import crowded_fruit
 from pcc_ensemble_ros.simulation.foliage import Foliage, add_compound_leaves, add_stubs
 from pcc_ensemble_ros.simulation.geometry import frames_along, headings, log_uniform
@@ -49,6 +49,7 @@ class Crop:
     ripeness: float  # of a stem's lowest truss; above 1, more than one is ripe
     picked: float  # chance that a truss has lost some or all of its fruit
     shoot_girth: float = 1.0  # scales the side shoots' thickness
+    canopy: float = 1.1  # height over the bed from which no leaf has been taken off
 
     @classmethod
     def random(cls, rng: np.random.Generator) -> Crop:
@@ -69,6 +70,21 @@ class Crop:
             side_shoots=rng.choice([0.2, 1, 2.5]),
             ripeness=rng.uniform(0.8, 1.5) if rng.random() < 0.8 else rng.uniform(0, 0.8),
             picked=rng.uniform(0, 0.35),
+            canopy=rng.uniform(0.8, 1.4),
+        )
+
+    def compact(self, rng: np.random.Generator) -> Crop:
+        """Short plants whose trusses hang against one another, up into a dark canopy."""
+        foliage = replace(self.foliage, green=self.foliage.green * rng.uniform(0.6, 1))
+        return replace(
+            self,
+            habit=self.habit.compact(rng),
+            foliage=foliage,
+            truss_spacing=rng.uniform(0.045, 0.12),
+            leafiness=self.leafiness * (rng.random() < 0.3),
+            side_shoots=rng.uniform(0.5, 4),
+            picked=0.05,
+            canopy=rng.uniform(0.5, 0.9),
         )
 
 
@@ -127,7 +143,7 @@ def _bear_trusses(
             maturity = (
                 crop.ripeness - ripening * (rank + 2 * (index >= mains)) + rng.normal() * 0.12
             )
-            growth = float(np.clip(1 + 0.5 * maturity, 0.5, 1))
+            growth = float(np.clip(1 + 0.5 * maturity, 0.5, 1)) * rng.uniform(0.85, 1.12)
             truss = bear_truss(rng, crop.habit, stem, joint, growth, obstacles)
             if truss is None:
                 continue
@@ -144,7 +160,8 @@ def _bear_trusses(
             flowering = rank >= 2 and rng.random() < 0.25
             flowers = place > (rng.uniform(-0.8, 0.9) if flowering else 1)
             borne.append(_Borne(truss, ripeness.clip(0, 1), picked, flowers))
-            obstacles = np.concatenate([obstacles, fruit_spheres([truss])[~(picked | flowers)]])
+            cores = fruit_spheres([squeezed(truss, crop.habit.squeeze)])
+            obstacles = np.concatenate([obstacles, cores[~(picked | flowers)]])
     return borne
 
 
@@ -152,6 +169,8 @@ def _random_looks(rng: np.random.Generator, crop: Crop) -> Looks:
     """What all the trusses of a crop share."""
     palette = RIPENESS_COLOURS.copy()
     palette[0] = random_colour(rng, (0.19, 0.3), (0.3, 0.7), (0.45, 0.8))
+    if rng.random() < 0.25:  # as hard to tell from the leaves as in their shade
+        palette[0] = crop.foliage.green * rng.uniform(0.9, 1.5) * [rng.uniform(1, 1.3), 1, 1]
     palette[1] = (palette[0] + palette[1]) / 2
     palette[2:] = rng.choice([palette[2:], _BROWN, _PINK], p=[0.78, 0.14, 0.08])
     return Looks(
@@ -183,7 +202,8 @@ def _add_stars(
 def _add_trusses(rng: np.random.Generator, scene: Scene, crop: Crop, borne: list[_Borne]) -> None:
     looks = _random_looks(rng, crop)
     present = [~(each.picked | each.flowers) for each in borne]
-    crowded = crowded_fruit([each.truss for each in borne], present, scene.stems)
+    cores = [squeezed(each.truss, crop.habit.squeeze) for each in borne]
+    crowded = crowded_fruit(cores, present, scene.stems)
     for (truss, ripeness, picked, flowers), no_room in zip(borne, crowded, strict=True):
         green = looks.stem_colour * rng.uniform(0.85, 1.15)
         bark = Paint(green, green * 0.85)
@@ -207,7 +227,7 @@ def _add_leaves(rng: np.random.Generator, scene: Scene, crop: Crop) -> None:
     bases = np.concatenate([stem.joints[:1:-every] for stem in scene.stems])
     radii = np.concatenate([stem.radii[:1:-every] for stem in scene.stems])
     scales = (2.4 * radii / crop.stem_diameter).clip(0.3, 1)
-    canopy = crop.bed + rng.uniform(0.8, 1.4)
+    canopy = crop.bed + crop.canopy
     leafy = (bases[:, 2] > canopy) | (
         rng.random(len(bases)) < crop.leafiness + 0.4 * (scales < 0.7)
     )

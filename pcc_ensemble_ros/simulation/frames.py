@@ -30,6 +30,7 @@ class Frame:
     parts: np.ndarray  # (H, W) as numbered by `Scene.first_parts`, or NOT_TRUSS
     visible: list[np.ndarray]  # per truss, the share of each fruit's outline that is in sight
     kinds: np.ndarray  # (H, W) uint8, the `Kind` that each pixel shows
+    fruit_only: bool = False  # nothing else is known: no stalk, ripeness or true truss
 
     def cloud(self) -> Cloud:
         return self.camera.cloud(self.depth, self.colour)

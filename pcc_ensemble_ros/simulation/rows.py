@@ -39,10 +39,11 @@ from pcc_ensemble_ros.simulation.lighting import LAMPS, Daylight
 from pcc_ensemble_ros.simulation.pictures import picture_light
 from pcc_ensemble_ros.simulation.raycast import raycast_crowd
 from pcc_ensemble_ros.simulation.scenes import Scene
-from pcc_ensemble_ros.simulation.sensor import expose, glare, measure_depth
+from pcc_ensemble_ros.simulation.sensor import add_blunders, expose, glare, measure_depth
 from pcc_ensemble_ros.simulation.solids import Kind
 from pcc_ensemble_ros.simulation.stereo_camera import stereo_depth
 
+_COMPACT = 0.4  # share of the crops
 _GREATEST_TURN = np.radians(50)  # of a camera's yaw and pitch
 _ELBOW_ROOM = 0.16  # metres from a camera to the nearest solid's centre
 _POSE_ATTEMPTS = 30
@@ -75,6 +76,8 @@ class Row:
     @classmethod
     def random(cls, rng: np.random.Generator, leafiness: float | None = None) -> Row:
         crop = Crop.random(rng)
+        if rng.random() < _COMPACT:
+            crop = crop.compact(rng)
         if leafiness is not None:
             crop = replace(crop, leafiness=leafiness)
         backdrop = list(Backdrop)[rng.choice(3, p=[0.7, 0.2, 0.1])]
@@ -99,8 +102,10 @@ class Conditions:
     fault_severity: float = 0.3  # 1 is a poor camera
     flattening: float = 0.0  # share of each fruit's bulge that its depth lacks
     bulges: int = 0  # false domes in the depth of leaves and background
+    blunders: bool = False  # patches of depth that are far off, or lost
     gripper: bool = False
     picture: np.ndarray | None = None  # (H, W, 3) uint8, without fruit; covers walls, floor and sky
+    pictured_leaves: bool = False  # it covers the leaves too
 
     @classmethod
     def random(cls, rng: np.random.Generator) -> Conditions:
@@ -114,6 +119,7 @@ class Conditions:
             fault_severity=rng.uniform(0, 0.35) if rng.random() < 0.5 else rng.uniform(0.35, 1.1),
             flattening=rng.uniform(0.5, 1) * (rng.random() < 0.2),
             bulges=int(rng.integers(4, 30)) * (rng.random() < 0.25),
+            blunders=rng.random() < 0.1,
             gripper=rng.random() < 0.15,
         )
 
@@ -208,10 +214,14 @@ def photograph_row(
     light = daylight.shine(solids, np.zeros(3), points, owner, normals, shadow)
     if conditions.picture is not None:
         is_backdrop = np.append(np.abs(axes).max((1, 2)) >= HOUSE / 2, True)[owner]
+        is_backdrop |= conditions.pictured_leaves & np.append(kinds == Kind.LEAF, False)[owner]
         light[is_backdrop] = picture_light(rng, conditions.picture, *owner.shape)[is_backdrop]
     colour = _sensed_colour(rng, light, conditions)
     frame = label_frame(camera, scene, colour, true_depth, true_depth, owner, outlines)
-    return replace(frame, depth=_sensed_depth(rng, frame, owner, daylight, conditions))
+    depth = _sensed_depth(rng, frame, owner, daylight, conditions)
+    return replace(
+        frame, depth=add_blunders(rng, depth, camera.fx) if conditions.blunders else depth
+    )
 
 
 def _sensed_colour(

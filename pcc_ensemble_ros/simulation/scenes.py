@@ -9,7 +9,7 @@ import numpy as np
 
 from pcc_ensemble_ros.io.camera import Camera
 from pcc_ensemble_ros.io.transform import Transform
-from pcc_ensemble_ros.simulation.clutter import add_backdrop, add_product
+from pcc_ensemble_ros.simulation.clutter import add_backdrop, add_bunch_of_balls, add_product
 from pcc_ensemble_ros.simulation.geometry import (
     frames_along,
     log_uniform,
@@ -41,6 +41,7 @@ class Layout:
     edge_on: bool = False  # turn each truss so that its fruits hide one another
     products: int = 0
     fault_severity: float = 0.5
+    balls: int = 0  # bunches of stemless ones; they hang in the open, with no foliage about
 
     @classmethod
     def random(cls, rng: np.random.Generator) -> Layout:
@@ -60,6 +61,13 @@ class Layout:
             products=int(rng.integers(5, 20) if barren else rng.integers(2, 8)) if littered else 0,
             fault_severity=rng.choice(faults, p=[0.3, 0.3, 0.4] if hanging else [0.1, 0.2, 0.7]),
         )
+
+    @classmethod
+    def with_balls(cls, rng: np.random.Generator) -> Layout:
+        """Stemless balls, at times beside a truss."""
+        layout = cls.random(rng)
+        trusses = int(rng.random() < 0.4)
+        return replace(layout, trusses=trusses, balls=int(rng.integers(1, 5)), occluders=0)
 
     @classmethod
     def hard(cls, rng: np.random.Generator) -> Layout:
@@ -247,7 +255,7 @@ def build_scene(rng: np.random.Generator, camera: Camera, layout: Layout) -> Sce
         sites.reshape(layout.trusses, 12, 3),
         green if layout.hanging else None,
     )
-    if layout.hanging:
+    if layout.hanging and not layout.balls:
         _add_foliage(rng, scene, layout, camera, up, green)
     for truss in scene.trusses:
         covered = truss.centres[rng.integers(len(truss.fruits), size=rng.poisson(layout.occluders))]
@@ -257,4 +265,10 @@ def build_scene(rng: np.random.Generator, camera: Camera, layout: Layout) -> Sce
     for base in bases:
         if all(np.linalg.norm(t.centres - base, axis=1).min() > 0.1 for t in scene.trusses):
             add_product(rng, scene.solids, base, up)
+    for ray in _rays(rng, camera, layout.balls, 0.15):
+        site = ray * layout.distance if layout.hanging else _onto_plane(ray[None], middle, up)[0]
+        if all(np.linalg.norm(t.positions - site, axis=1).min() > 0.13 for t in scene.trusses):
+            add_bunch_of_balls(
+                rng, scene.solids, site, up if not layout.hanging else towards_camera
+            )
     return scene

@@ -130,3 +130,13 @@ def measure_depth(
     if rng.random() < 0.15:
         holes |= smooth_noise(rng, shape, 0.04 * focal) > rng.uniform(1.3, 2.5)
     return np.where(holes | (depth > 0.9 * _FAR), 0, measured).astype(np.float32)
+
+
+def add_blunders(rng: np.random.Generator, depth: np.ndarray, focal: float) -> np.ndarray:
+    """`depth` with the patches that a matcher gets wrong by centimetres, or gives up on."""
+    rough = smooth_noise(rng, depth.shape, 0.3 * focal) > rng.uniform(-1, 0.5)
+    patches = smooth_noise(rng, depth.shape, rng.uniform(0.015, 0.04) * focal)
+    errors = smooth_noise(rng, depth.shape, 0.04 * focal) * log_uniform(rng, 0.02, 0.12)
+    wrong = rough & (patches > rng.uniform(0.3, 1.2))
+    lost = rough & (patches < -rng.uniform(0.6, 1.6))
+    return depth * np.exp(errors * wrong) * ~lost

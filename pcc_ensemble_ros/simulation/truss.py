@@ -103,6 +103,14 @@ class Truss:
         poles = self.positions[self.parents[self.fruits]] - self.centres
         return frames_along(poles) * self.radii[self.fruits][:, None, [0, 0, 1]]
 
+    @cached_property
+    def joints(self) -> np.ndarray:
+        """(N,) the node of the rachis or peduncle that each node hangs from, or is."""
+        joints = np.arange(len(self.parents))
+        while (hanging := self.organs[joints] >= Organ.PEDICEL).any():
+            joints = np.where(hanging, self.parents[joints], joints)
+        return joints
+
     def stem_links(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Start, end and radius of the link into each node after the first, cut at the skin."""
         starts, ends = self.positions[self.parents[1:]], self.positions[1:].copy()

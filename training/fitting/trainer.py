@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 import torch
-from torch import nn
+from torch import Tensor, nn
+from torch.optim import Optimizer
 from tqdm import tqdm
 
 from pcc_ensemble_ros.errors import InputError
@@ -20,6 +20,7 @@ from pcc_ensemble_ros.resources import find_weights
 
 from ..recipe import Recipe
 from ..tasks.combiner import CombinerTask
+from ..tasks.linker import LinkerTask
 from ..tasks.points import PointTask
 from ..tasks.segmenter import SegmenterTask
 from ..tasks.stalknet import StalkNetTask
@@ -30,10 +31,12 @@ from .run_folder import FINISHED, WEIGHTS, State, claimed, log_values
 
 TASKS: dict[str, Callable[[Recipe, Path, torch.device], Task]] = {
     "segmenter": SegmenterTask,
+    "linker": LinkerTask,
     "trussnet": TrussNetTask,
     "stalknet": StalkNetTask,
     "combiner": CombinerTask,
 } | dict.fromkeys(POINT_NETWORKS, PointTask)
+_GRADIENT = "gradient"
 
 
 class DivergedError(InputError):
@@ -87,7 +90,20 @@ def _save_weights(network: nn.Module, task: Task, step: int, path: Path) -> None
 
 def _diverged(step: int, weights: Path) -> DivergedError:
     kept = f"; the last good weights are {weights}" if weights.exists() else ""
-    return DivergedError(f"the loss is not finite at step {step}; lower learning_rate{kept}")
+    return DivergedError(f"the loss is not finite by step {step}; lower learning_rate{kept}")
+
+
+def take_step(
+    network: nn.Module, task: Task, optimisers: list[Optimizer], step: int
+) -> dict[str, Tensor]:
+    """Returns the losses and the gradient's norm, still on the device."""
+    losses = task.losses(network, step)
+    network.zero_grad()
+    torch.stack(list(losses.values())).sum().backward()
+    norm = nn.utils.clip_grad_norm_(network.parameters(), task.recipe.clip)
+    for optimiser in optimisers:
+        optimiser.step()
+    return {name: loss.detach() for name, loss in losses.items()} | {_GRADIENT: norm}
 
 
 def train(recipe: Recipe, data: Path, run: Path, device: torch.device) -> Path:
@@ -101,29 +117,27 @@ def train(recipe: Recipe, data: Path, run: Path, device: torch.device) -> Path:
         state.modules["helper"] = task.helper[0]
         state.optimisers.append(task.helper[1])
     steps = task.steps
-    saved, weights, totals = run / "state.safetensors", run / WEIGHTS, Counter[str]()
+    saved = run / "state.safetensors"
+    weights = run / WEIGHTS
+    recent: list[dict[str, Tensor]] = []  # the losses since the last save
     with claimed(run, recipe):
         if saved.exists():
             state.load(saved)
         bar = tqdm(range(state.step, steps), recipe.network, steps, initial=state.step)
         for step in bar:
             _set_rates(state, task)
-            losses = task.losses(network, step)
-            network.zero_grad()
-            torch.stack(list(losses.values())).sum().backward()
-            if not nn.utils.clip_grad_norm_(network.parameters(), recipe.clip).isfinite():
-                raise _diverged(step, weights)
-            for optimiser in optimisers:
-                optimiser.step()
-            totals.update({name: loss.item() for name, loss in losses.items()})
+            recent.append(take_step(network, task, optimisers, step))
             state.step = step + 1
             if state.step % recipe.save_every and state.step < steps:
                 continue
 
+            # Only here does the loop wait for the device.
             values = {
-                name: total / (step % recipe.save_every + 1) for name, total in totals.items()
+                name: float(torch.stack([r[name] for r in recent]).mean()) for name in recent[0]
             }
-            totals.clear()
+            recent.clear()
+            if not math.isfinite(values.pop(_GRADIENT) + sum(values.values())):
+                raise _diverged(step, weights)
             if (error := task.validate(network)) is not None:
                 if not math.isfinite(error):
                     raise _diverged(step, weights)

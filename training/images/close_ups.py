@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from functools import cache
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -14,9 +13,9 @@ from pcc_ensemble_ros.networks.profile import Profile
 from pcc_ensemble_ros.networks.stalknet import MAIN_STEM, PEDUNCLE, RACHIS
 from pcc_ensemble_ros.networks.trussnet import LAYERS
 from pcc_ensemble_ros.simulation.frames import Frame
-from pcc_ensemble_ros.simulation.geometry import unit
 from pcc_ensemble_ros.simulation.truss import Organ, Truss
 
+from .lines import STEP, Line, main_stem_line, organ_line
 from .records import image_fields, store_observation
 from .view_frame import ViewFrame
 
@@ -35,17 +34,8 @@ _NEIGHBOURHOOD = 0.12  # metres
 _FRUIT_ERROR = 0.0015  # metres
 
 _NEAREST = 0.12  # metres
-_STEP = 0.0015  # metres between the samples of a stalk
 _BAND = 1.125  # cells from a centre line within which cells vote for it
 _STEM_DEPTH = 1.0  # normalised units before or behind the place, within which main stems count
-
-
-class _Line(NamedTuple):
-    """(N, ...) samples of stalks' centre lines, in the optical frame."""
-
-    points: np.ndarray
-    radii: np.ndarray
-    directions: np.ndarray
 
 
 @cache
@@ -64,34 +54,12 @@ def close_up_dtype(profile: Profile) -> np.dtype:
     )
 
 
-def _sampled(starts: np.ndarray, ends: np.ndarray, radii: np.ndarray) -> _Line:
-    counts = (np.linalg.norm(ends - starts, axis=1) / _STEP).astype(int) + 1
-    link = np.repeat(np.arange(len(counts)), counts)
-    along = (np.arange(len(link)) - (counts.cumsum() - counts)[link] + 0.5) / counts[link]
-    points = starts[link] + (ends - starts)[link] * along[:, None]
-    return _Line(points, radii[link], unit(starts - ends)[link])
-
-
-def _organ_line(truss: Truss, organ: Organ) -> _Line:
-    chosen = truss.organs[1:] == organ
-    return _sampled(*(column[chosen] for column in truss.stem_links()))
-
-
-def _main_stems(frame: Frame, place: np.ndarray, reach: float) -> _Line:
-    """Those within `reach` of the place."""
-    stems = frame.scene.stems
-    starts = np.concatenate([np.zeros((0, 3)), *(stem.joints[:-1] for stem in stems)])
-    ends = np.concatenate([np.zeros((0, 3)), *(stem.joints[1:] for stem in stems)])
-    radii = np.concatenate([np.zeros(0), *(stem.radii[1:] for stem in stems)])
-    lengths = np.linalg.norm(ends - starts, axis=1)
-    near = np.linalg.norm(starts - place, axis=1) < reach + lengths
-    return _sampled(starts[near], ends[near], radii[near])
-
-
 def _decoys(frame: Frame, truss: Truss, reach: float) -> np.ndarray:
     """(N, 3) points of stems near the truss's fruit; of thin stems, if any are near."""
     middle = truss.centres.mean(0)
-    stems = _main_stems(frame, middle, np.linalg.norm(truss.centres - middle, axis=1).max() + reach)
+    stems = main_stem_line(
+        frame, middle, np.linalg.norm(truss.centres - middle, axis=1).max() + reach
+    )
     to_skin = (cdist(stems.points, truss.centres) - truss.diameters / 2).min(1)
     near = to_skin < reach
     thin = near & (stems.radii < _THIN_STEM)
@@ -99,9 +67,9 @@ def _decoys(frame: Frame, truss: Truss, reach: float) -> np.ndarray:
 
 
 def _place(rng: np.random.Generator, frame: Frame, truss: Truss, reach: float) -> np.ndarray:
-    peduncle = _organ_line(truss, Organ.PEDUNCLE).points
+    peduncle = organ_line(truss, Organ.PEDUNCLE).points
     kind = rng.choice(list(_PLACES), p=list(_PLACES.values()))
-    choices = peduncle[-int(reach / _STEP) :]
+    choices = peduncle[-int(reach / STEP) :]
     if kind == "base":
         choices = peduncle[-1:]
     elif kind == "any node":
@@ -139,7 +107,7 @@ def _in_picture(frame: Frame, place: np.ndarray) -> bool:
     return place[2] > _NEAREST and 0 <= column < camera.width and 0 <= row < camera.height
 
 
-def _store_layer(record: np.ndarray, layer: int, view: ViewFrame, line: _Line) -> None:
+def _store_layer(record: np.ndarray, layer: int, view: ViewFrame, line: Line) -> None:
     if not len(line.points):
         return
     positions, log_radii = view.apparent(line.points, line.radii)
@@ -177,12 +145,12 @@ def close_up_record(
     view = ViewFrame(normalisation, profile.close_up)
     stalk_parts = frame.scene.first_parts[index] + np.flatnonzero(truss.organs <= Organ.RACHIS)
     for layer, organ in (RACHIS, Organ.RACHIS), (PEDUNCLE, Organ.PEDUNCLE):
-        line = _organ_line(truss, organ)
+        line = organ_line(truss, organ)
         uv = view.apparent(line.points, line.radii)[0][:, :2]
         in_sight = np.isin(view.look_up(frame, uv), stalk_parts)
-        _store_layer(record, layer, view, _Line(*(column[in_sight] for column in line)))
-    stems = _main_stems(frame, place, profile.close_up_span)
+        _store_layer(record, layer, view, Line(*(column[in_sight] for column in line)))
+    stems = main_stem_line(frame, place, profile.close_up_span)
     u, v, z = np.abs(view.apparent(stems.points, stems.radii)[0]).T
     near = (z < _STEM_DEPTH) & (np.maximum(u, v) < 1 + 2 * view.profile.cell)
-    _store_layer(record, MAIN_STEM, view, _Line(*(column[near] for column in stems)))
+    _store_layer(record, MAIN_STEM, view, Line(*(column[near] for column in stems)))
     return record

@@ -23,7 +23,7 @@ _FRINGE = 0.03  # radians around a truss in which a false crop is only its halo
 
 def _masks(cropper: Segmenting, frame: Frame) -> list[np.ndarray]:
     cloud, labels = frame.cloud(), np.full(frame.depth.shape, UNLABELLED)
-    labels[frame.depth > 0] = cropper(*map(torch.from_numpy, (cloud.points, cloud.colours)))
+    labels[frame.depth > 0] = cropper(*map(torch.from_numpy, (cloud.points, cloud.colours))).points
     sizes = np.bincount(labels[labels != UNLABELLED])
     return [labels == index for index in np.flatnonzero(sizes >= _LEAST_PIXELS)]
 

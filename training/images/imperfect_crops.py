@@ -11,6 +11,8 @@ from pcc_ensemble_ros.simulation.frames import Frame
 from pcc_ensemble_ros.simulation.sensor import smooth_noise
 
 _LEAST_PIXELS = 30
+_DECOYS = 2  # from a photograph, whose foliage is the hardest to tell from fruit
+_LEAST_BULGE = 0.004  # metres
 
 
 def _patch(rng: np.random.Generator, frame: Frame, among: np.ndarray) -> np.ndarray:
@@ -56,16 +58,25 @@ def _spoil(rng: np.random.Generator, frame: Frame, labels: np.ndarray, index: in
     return (soft > limit.clip(0.1, 0.95)) & in_range
 
 
+def _tempting(rng: np.random.Generator, frame: Frame) -> np.ndarray:
+    """(H, W) near pixels of no truss, which have either a fruit's colour or its bulge."""
+    others = (frame.parts < 0) & (frame.depth > 0) & (frame.depth < 1.2)
+    if not frame.fruit_only and rng.random() < 0.6:
+        red, _, blue = frame.colour.transpose(2, 0, 1)
+        return others & (red >= blue)
+    depth = np.minimum(frame.true_depth, 1.5)
+    around = ndimage.uniform_filter(depth, int(0.1 * frame.camera.fx))
+    return others & (depth < around - _LEAST_BULGE)
+
+
 def imperfect_masks(
     rng: np.random.Generator, frame: Frame, trusses: list[int]
 ) -> Iterator[np.ndarray]:
     """An (H, W) mask for each of those trusses, and at times one of something else."""
     labels = frame.truss_labels()
     masks = [_spoil(rng, frame, labels, index) for index in trusses]
-    if rng.random() < (0.25 if masks else 0.9):
-        red, _, blue = frame.colour.transpose(2, 0, 1)
-        tempting = (red >= blue) & (frame.parts < 0) & (frame.depth < 1.2)
-        masks.append(_patch(rng, frame, tempting & (frame.depth > 0)))
+    for _ in range(_DECOYS if frame.fruit_only else int(rng.random() < (0.3 if masks else 0.9))):
+        masks.append(_patch(rng, frame, _tempting(rng, frame)))
     for mask in masks:
         measured = mask & (frame.depth > 0)
         if measured.sum() >= _LEAST_PIXELS:

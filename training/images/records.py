@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 
@@ -19,7 +20,7 @@ from pcc_ensemble_ros.ops.rasterize import Raster
 from pcc_ensemble_ros.schema import load
 from pcc_ensemble_ros.simulation.lighting import LAMPS
 
-from ..tasks.task import sample_pool
+from ..bagging import sample_pool
 
 Batch = dict[str, Tensor]
 _DEPTH_STEPS = 65535
@@ -42,8 +43,12 @@ def store_image(record: np.ndarray, raster: Raster, index: int, deepest: float) 
 
 
 def restore_image(batch: Batch, deepest: Tensor | float, mask: Tensor) -> Raster:
+    """Under the batch's tints."""
     depth = batch["depth"].float() * (deepest / _DEPTH_STEPS)
-    return Raster(batch["colour"] / 255, depth, batch["coverage"] / 255, mask)
+    colour = (batch["colour"] / 255).flatten(1, 2) @ batch["tints"]
+    return Raster(
+        colour.clamp_(0, 1).view_as(batch["colour"]), depth, batch["coverage"] / 255, mask
+    )
 
 
 def store_observation(record: np.ndarray, observation: Observation) -> None:
@@ -54,16 +59,14 @@ def store_observation(record: np.ndarray, observation: Observation) -> None:
     store_image(record, observation.view, 0, distance + _DEPTH_BEYOND)
 
 
-def restore_observation(rng: np.random.Generator, batch: Batch) -> Observation:
-    """Under another light."""
+def restore_observation(batch: Batch) -> Observation:
     deepest = batch["distance"][:, None, None] + _DEPTH_BEYOND
-    view = recolour(rng, restore_image(batch, deepest, batch["mask"] / 255))
+    view = restore_image(batch, deepest, batch["mask"] / 255)
     return Observation(view, batch["distance"], batch["scale"])
 
 
-def recolour(rng: np.random.Generator, raster: Raster) -> Raster:
-    """Another exposure, white balance and saturation for each image, and at times a grow light."""
-    count = len(raster.colour)
+def _tints(rng: np.random.Generator, count: int) -> np.ndarray:
+    """(count, 3, 3) another exposure, white balance and saturation, and at times a grow light."""
     grey = np.full((3, 3), 1 / 3)
     saturation = grey + (np.eye(3) - grey) * rng.uniform(0.8, 1.25, (count, 1, 1))
     gains = np.exp(rng.normal(size=(count, 3)) * 0.04 + rng.normal(0.03, 0.14, (count, 1)))
@@ -71,13 +74,14 @@ def recolour(rng: np.random.Generator, raster: Raster) -> Raster:
     gains *= np.where(rng.random((count, 1)) < _UNDER_LAMPS, lamps, 1)
     overexposure = rng.uniform(1.3, 2.3, (count, 1))
     gains *= np.where(rng.random((count, 1)) < _OVEREXPOSED, overexposure, 1)
-    colour = raster.colour.flatten(1, 2) @ raster.colour.new_tensor(saturation * gains[:, None])
-    return raster._replace(colour=colour.clamp_(0, 1).view_as(raster.colour))
+    return (saturation * gains[:, None]).astype(np.float32)
 
 
-def as_batch(samples: list[dict[str, np.ndarray]], device: torch.device) -> Batch:
+def as_batch(rng: np.random.Generator, samples: list[dict[str, np.ndarray]]) -> Batch:
+    """With a tint for each image."""
     stacked = {name: np.stack([sample[name] for sample in samples]) for name in samples[0]}
-    return {name: torch.from_numpy(array).to(device) for name, array in stacked.items()}
+    stacked["tints"] = _tints(rng, len(samples))
+    return {name: torch.from_numpy(array) for name, array in stacked.items()}
 
 
 def read_profile(folder: Path) -> Profile:
@@ -93,18 +97,24 @@ def claim_folder(folder: Path, profile: Profile) -> None:
         scratch.write_text(yaml.safe_dump(asdict(profile)))
 
 
+def _starts_like(dtype: np.dtype, stored: np.dtype) -> bool:
+    """Records gain fields only at their end, and in one that lacks them those read as zero."""
+    return bool(stored.names) and stored.descr == dtype.descr[: len(stored.descr)]
+
+
 class Records:
     """The records of one kind in a data folder, mapped rather than read."""
 
     def __init__(self, folder: Path, kind: str, dtype: np.dtype, bag: int | None = None) -> None:
         """With the seed `bag`, draws come from one bootstrap sample of each shard."""
+        self._dtype = dtype
         self._shards = []
         for path in sorted(folder.glob(f"{kind}_*.npy")):
             try:
                 shard = np.load(path, mmap_mode="r")
             except (ValueError, EOFError) as error:
                 raise InputError(f"{path} is damaged; delete it and make the data again") from error
-            if shard.dtype != dtype:
+            if not _starts_like(dtype, shard.dtype):
                 raise InputError(f"{path} does not hold {kind} records")
             self._shards.append(shard)
         if not self._shards:
@@ -117,4 +127,14 @@ class Records:
     def draw(self, rng: np.random.Generator, count: int) -> list[np.void]:
         sizes = np.array([len(shard) for shard in self._shards])
         shards = rng.choice(len(sizes), count, p=sizes / sizes.sum())
-        return [self._shards[i][self._rows[i][rng.integers(len(self._rows[i]))]] for i in shards]
+        return [self._read(i, self._rows[i][rng.integers(len(self._rows[i]))]) for i in shards]
+
+    def __iter__(self) -> Iterator[np.void]:
+        for index, shard in enumerate(self._shards):
+            yield from (self._read(index, row) for row in range(len(shard)))
+
+    def _read(self, shard: int, row: int) -> np.void:
+        stored = self._shards[shard][row]
+        if stored.dtype == self._dtype:
+            return stored
+        return np.frombuffer(stored.tobytes().ljust(self._dtype.itemsize, b"\0"), self._dtype)[0]

@@ -15,11 +15,20 @@ from tqdm import tqdm
 
 from pcc_ensemble_ros.allocator import keep_freed_memory
 from pcc_ensemble_ros.io.atomic import replacing
+from pcc_ensemble_ros.io.camera import Camera
 from pcc_ensemble_ros.networks.profile import Profile
 from pcc_ensemble_ros.schema import setting
 from pcc_ensemble_ros.settings import CropSettings
+from pcc_ensemble_ros.simulation.drawn_depth import photograph_frame
 from pcc_ensemble_ros.simulation.frames import Frame, field_frame
+from pcc_ensemble_ros.simulation.geometry import log_uniform
 from pcc_ensemble_ros.simulation.lighting import LAMPS
+from pcc_ensemble_ros.simulation.photographs import (
+    Photograph,
+    mosaic,
+    read_photographs,
+    without_fruit,
+)
 from pcc_ensemble_ros.simulation.rows import Conditions, Row, aisle_pose, build_row, photograph_row
 from pcc_ensemble_ros.simulation.scenes import Layout
 from pcc_ensemble_ros.simulation.solids import Kind
@@ -33,6 +42,8 @@ from .views import view_record
 
 _SHARD_FRAMES = 250
 _VIEWS_OF_A_ROW = 5
+_PHOTOGRAPHS_SHARE = 0.12  # of the frames
+_PICTURED_ROWS = 0.2  # share whose backdrop is a photograph's foliage
 _TRUSSES_A_FRAME = 4
 _MORE_CLOSE_UPS = 2
 _LEAST_PIXELS = 60
@@ -51,6 +62,8 @@ class DataPlan:
     hard: float = setting(
         0.0, "Share of the others with much hidden fruit, or only packaging.", 0, 1
     )
+    balls: float = setting(0.0, "Share of those others with stemless balls.", 0, 1)
+    photographs: str = setting("", "A folder that `outline` made, to learn real looks from.")
     close_ups_only: bool = setting(False, "Make only what stalknet learns from, and more of it.")
     workers: int = setting(2, "Processes that simulate.", low=1)
     profile: Profile = field(default_factory=Profile)
@@ -72,21 +85,40 @@ def training_frame(
     return rng, field_frame(rng, random_window(rng, focal), layout)
 
 
+def _row_conditions(
+    rng: np.random.Generator, camera: Camera, photographs: list[Photograph]
+) -> Conditions:
+    """Under white light: training brings its own lamps."""
+    conditions = replace(Conditions.random(rng), lamp=LAMPS["white"], exposure=1.0)
+    if not photographs or rng.random() > _PICTURED_ROWS:
+        return conditions
+    radius = log_uniform(rng, 0.015, 0.05) * camera.fx
+    foliage = without_fruit(rng, mosaic(rng, photographs, (camera.height, camera.width), radius))
+    return replace(conditions, picture=foliage, pictured_leaves=rng.random() < 0.6)
+
+
 def _frames(plan: DataPlan, indices: range) -> Iterator[tuple[np.random.Generator, Frame]]:
-    """The first of them show whole plants, under white light: training brings its own lamps."""
+    """The first of them show whole plants, and the last are photographs if there are any."""
+    photographs = read_photographs(Path(plan.photographs)) if plan.photographs else []
     rows = round(plan.rows * len(indices))
+    simulated = len(indices) * (1 - _PHOTOGRAPHS_SHARE * bool(photographs))
     for count, index in enumerate(indices):
-        if count >= rows:
-            yield training_frame(plan.seed, index, plan.hard, plan.profile.focal)
-            continue
         rng = np.random.default_rng([plan.seed, index])
-        if count % _VIEWS_OF_A_ROW == 0:
-            greenhouse = build_row(
-                rng, Row.hard(rng) if rng.random() < plan.shoots else Row.random(rng)
-            )
-        conditions = replace(Conditions.random(rng), lamp=LAMPS["white"], exposure=1.0)
-        camera = random_window(rng, plan.profile.focal)
-        yield rng, photograph_row(rng, greenhouse, camera, aisle_pose(rng, greenhouse), conditions)
+        if count >= simulated:
+            yield rng, photograph_frame(rng, photographs, random_window(rng, plan.profile.focal))
+        elif count >= rows and rng.random() < plan.balls:
+            camera = random_window(rng, plan.profile.focal)
+            yield rng, field_frame(rng, camera, Layout.with_balls(rng))
+        elif count >= rows:
+            yield training_frame(plan.seed, index, plan.hard, plan.profile.focal)
+        else:
+            if count % _VIEWS_OF_A_ROW == 0:
+                row = Row.hard(rng) if rng.random() < plan.shoots else Row.random(rng)
+                greenhouse = build_row(rng, row)
+            camera = random_window(rng, plan.profile.focal)
+            conditions = _row_conditions(rng, camera, photographs)
+            pose = aisle_pose(rng, greenhouse)
+            yield rng, photograph_row(rng, greenhouse, camera, pose, conditions)
 
 
 def _some_trusses(rng: np.random.Generator, frame: Frame, kind: Kind, farthest: float) -> list[int]:
@@ -128,10 +160,11 @@ def _make_shard(plan: DataPlan, folder: Path, shard: int) -> None:
         if (frame.depth > 0).mean() < _LEAST_MEASURED:
             continue
         if "scenes" in records:
-            records["scenes"].append(scene_record(rng, frame, plan.profile.focal))
+            records["scenes"].append(scene_record(rng, frame, plan.profile))
         if "views" in records:
             records["views"] += _views(rng, frame, plan, cropper)
-        records["closeups"] += _close_ups(rng, frame, plan)
+        if not frame.fruit_only:
+            records["closeups"] += _close_ups(rng, frame, plan)
     for kind, made in records.items():
         if made:
             with replacing(_shard_path(plan, folder, kind, shard)) as scratch:
@@ -143,6 +176,8 @@ def _shard_path(plan: DataPlan, folder: Path, kind: str, shard: int) -> Path:
 
 
 def make_data(plan: DataPlan, folder: Path) -> None:
+    if plan.photographs:
+        read_photographs(Path(plan.photographs))  # so that a fault comes before any work
     claim_folder(folder, plan.profile)
     shards = range(-(-plan.frames // _SHARD_FRAMES))
     missing = [s for s in shards if not _shard_path(plan, folder, plan.kinds[-1], s).exists()]

@@ -59,6 +59,7 @@ def view_dtype(profile: Profile) -> np.dtype:
             ("stem", "f2", (*profile.grid_size, columns)),
             ("voted_fruit", "u1", (*profile.grid_size, 2)),  # rows of `fruits`, by layer
             ("shares", "u1", (*profile.grid_size, len(LAYERS))),  # of 255: how surely to vote
+            ("fruit_only", "?"),
         ]
     )
 
@@ -201,5 +202,7 @@ def view_record(
     record = np.zeros((), view_dtype(profile))
     store_observation(record, observation)
     _fruit_targets(record, frame, view, owners, alone)
-    _stem_targets(record, frame, view, owners)
+    if not frame.fruit_only:
+        _stem_targets(record, frame, view, owners)
+    record["fruit_only"] = frame.fruit_only
     return record

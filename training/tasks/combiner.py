@@ -18,11 +18,12 @@ from pcc_ensemble_ros.surface.consensus import MEASURED, consensus
 from pcc_ensemble_ros.surface.pool import Pool, resample
 from pcc_ensemble_ros.surface.trust import point_weights
 
+from ..bagging import sample_pool
 from ..datasets.layouts import open_dataset
 from ..datasets.pairs import POINTS, Pairs
 from ..recipe import Recipe
 from ..scoring.shape_scores import PairCompleter
-from .task import LayersTask, sample_pool
+from .task import LayersTask
 
 _MOST_PAIRS, _MOST_VALIDATED = 8000, 96
 _BATCH = 32

@@ -15,12 +15,13 @@ from pcc_ensemble_ros.networks.layers import freeze, set_precision
 from pcc_ensemble_ros.networks.scan import Scan
 from pcc_ensemble_ros.ops.chamfer import chamfer
 
+from ..bagging import sample_pool
 from ..datasets.layouts import open_dataset
 from ..datasets.pairs import Pairs
 from ..recipe import Recipe
 from .discriminator import Discriminator
 from .point_losses import LOSSES, Lesson, missing_part
-from .task import LayersTask, sample_pool
+from .task import LayersTask
 
 _MEASURED_PAIRS = 128
 

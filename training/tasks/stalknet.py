@@ -9,10 +9,11 @@ from torch import Tensor, nn
 
 from pcc_ensemble_ros.networks.stalknet import MAIN_STEM, PEDUNCLE
 from pcc_ensemble_ros.networks.trussnet import StemTraits, Votes
+from pcc_ensemble_ros.ops.backend import constant
 
 from ..images.close_ups import close_up_dtype
-from ..images.records import as_batch, restore_observation
-from .trussnet import Targets, misses
+from ..images.records import Batch, as_batch, restore_observation
+from .trussnet import Targets, cell_shares, misses
 from .unet import UNetTask
 
 LOSS_WEIGHTS = {"presence": 20.0, "position": 0.5, "radius": 0.5, "direction": 0.3}
@@ -41,25 +42,29 @@ class StalkNetTask(UNetTask):
     record_kind = "closeups"
     record_dtype = staticmethod(close_up_dtype)
 
-    def losses(self, network: nn.Module, step: int) -> dict[str, Tensor]:
+    def batch(self, step: int) -> Batch:
         rng = self.randomness(step)
         records = self._records.draw(rng, self.recipe.batch)
-        batch = as_batch([_mirrored(rng, record) for record in records], self.device)
-        votes = network(*restore_observation(rng, batch).tensors())
+        batch = as_batch(rng, [_mirrored(rng, record) for record in records])
+        return batch | {"voters": (cell_shares(batch) > _LEAST_SHARE).nonzero()}
 
-        shares = batch["shares"].flatten(1, 2).mT / 255
+    def losses(self, network: nn.Module, step: int) -> dict[str, Tensor]:
+        batch = self.batches(step)
+        votes = network(*restore_observation(batch).tensors())
+
+        shares = cell_shares(batch)
         costs = torch.ones_like(shares)
         costs[:, PEDUNCLE] += _ON_MAIN_STEM * shares[:, MAIN_STEM] * (1 - shares[:, PEDUNCLE])
         presence = F.binary_cross_entropy_with_logits(votes.logits, shares, costs, reduction="none")
 
-        image, layer, cell = (shares > _LEAST_SHARE).nonzero(as_tuple=True)
+        image, layer, cell = batch["voters"].unbind(1)
         votes = Votes(*(column[image, layer, cell] for column in votes))
         targets = Targets.of(batch["targets"].flatten(1, 2)[image, cell, layer])
-        weight = shares[image, layer, cell] * shares.new_tensor(_POSITION_BY_LAYER)[layer]
+        weight = shares[image, layer, cell] * constant(_POSITION_BY_LAYER, self.device)[layer]
         weight /= _USUAL_WEIGHT * len(shares)
         turned = (StemTraits.of(votes.traits).direction - targets.traits).abs().sum(1)
         losses = {
-            "presence": presence.mean((0, 2)) @ presence.new_tensor(_PRESENCE_BY_LAYER),
+            "presence": presence.mean((0, 2)) @ constant(_PRESENCE_BY_LAYER, self.device),
             "position": weight @ misses(votes, targets)[1],
             "radius": weight @ (votes.log_radii - targets.log_radii).abs(),
             "direction": weight @ (turned * (layer != MAIN_STEM)),  # a stem's runs either way

@@ -19,13 +19,6 @@ from ..recipe import Recipe
 _NARROWEST_FOR_MUON = 16
 
 
-def sample_pool(count: int, bag: int | None, stream: int = 0) -> np.ndarray:
-    """All `count` samples or, with the seed `bag`, as many drawn with replacement."""
-    if bag is None:
-        return np.arange(count)
-    return np.random.default_rng([bag, stream, count]).integers(count, size=count)
-
-
 class Task:
     normalisation: str  # as its checkpoints state it
     profile: Profile | None = None  # likewise

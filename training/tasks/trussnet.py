@@ -19,6 +19,7 @@ from pcc_ensemble_ros.networks.trussnet import (
     StemTraits,
     Votes,
 )
+from pcc_ensemble_ros.ops.backend import constant
 
 from ..images.records import Batch, as_batch, restore_observation
 from ..images.views import MOST_FRUITS, TARGET_WIDTHS, view_dtype
@@ -48,6 +49,7 @@ _NEIGHBOUR_WEIGHT = 0.3  # for the fruit of another truss
 _HIDDEN_WEIGHT = 0.9  # for a hidden vote, falling by the next with the fruit's visible share
 _HIDDEN_DISCOUNT = 0.7
 _PEDUNCLE_WEIGHT = 3.0
+_PHOTOGRAPH_WEIGHT = 0.4  # for its fruit, whose place is a guess
 # The usual sums of those weights in a view, by which losses stay near 1.
 _USUAL_FRUIT_WEIGHT = 25
 _USUAL_STEM_WEIGHT = 150
@@ -88,6 +90,7 @@ def _mirrored(rng: np.random.Generator, record: np.void) -> dict[str, np.ndarray
         "fruits": record["fruits"] * _signs(x, y, shape),
         "distance": record["distance"],
         "scale": record["scale"],
+        "fruit_only": record["fruit_only"],
     }
 
 
@@ -95,21 +98,36 @@ def _cross_entropy(logits: Tensor, truth: Tensor) -> Tensor:
     return F.binary_cross_entropy_with_logits(logits, truth, reduction="none")
 
 
+def cell_shares(batch: Batch) -> Tensor:
+    """(B, layers, cells) how surely each should vote."""
+    return batch["shares"].flatten(1, 2).mT / 255
+
+
 class TrussNetTask(UNetTask):
     normalisation = "view"
     record_kind = "views"
     record_dtype = staticmethod(view_dtype)
 
-    def losses(self, network: nn.Module, step: int) -> dict[str, Tensor]:
+    def batch(self, step: int) -> Batch:
         rng = self.randomness(step)
         records = self._records.draw(rng, self.recipe.batch)
-        batch = as_batch([_mirrored(rng, record) for record in records], self.device)
-        votes = network(*restore_observation(rng, batch).tensors())
+        batch = as_batch(rng, [_mirrored(rng, record) for record in records])
+        voting = cell_shares(batch) > _LEAST_SHARE
+        return batch | {
+            "fruit_voters": voting[:, FRUIT_LAYERS].nonzero(),
+            "stem_voters": voting[:, STEM].nonzero(),
+        }
 
-        shares = batch["shares"].flatten(1, 2).mT / 255
-        presence = _cross_entropy(votes.logits, shares).mean((0, 2))
+    def losses(self, network: nn.Module, step: int) -> dict[str, Tensor]:
+        batch = self.batches(step)
+        votes = network(*restore_observation(batch).tensors())
+
+        shares = cell_shares(batch)
+        known = torch.ones_like(shares[..., :1])
+        known[:, STEM, 0] = ~batch["fruit_only"]
+        presence = (_cross_entropy(votes.logits, shares) * known).mean((0, 2))
         losses = {
-            "presence": presence @ presence.new_tensor(_PRESENCE_BY_LAYER),
+            "presence": presence @ constant(_PRESENCE_BY_LAYER, self.device),
             **_fruit_losses(votes, batch, shares),
             **_stem_losses(votes, batch, shares),
         }
@@ -128,7 +146,7 @@ def misses(votes: Votes, targets: Targets) -> tuple[Tensor, Tensor]:
 
 def _fruit_losses(votes: Votes, batch: Batch, shares: Tensor) -> dict[str, Tensor]:
     """`shares` is (B, layers, cells)."""
-    image, layer, cell = (shares[:, FRUIT_LAYERS] > _LEAST_SHARE).nonzero(as_tuple=True)
+    image, layer, cell = batch["fruit_voters"].unbind(1)
     votes = Votes(*(column[image, layer, cell] for column in votes))
     share = shares[image, layer, cell]
     fruit = batch["voted_fruit"].flatten(1, 2)[image, cell, layer].long()
@@ -138,19 +156,22 @@ def _fruit_losses(votes: Votes, batch: Batch, shares: Tensor) -> dict[str, Tenso
 
     # A large fruit casts many votes and a half-hidden one few; this evens them out in part.
     ballot = (image * FRUIT_LAYERS.stop + layer) * MOST_FRUITS + fruit
-    weight = share / (torch.bincount(ballot, share)[ballot] + _FEWEST_VOTES).sqrt()
+    cast = share.new_zeros(len(shares) * FRUIT_LAYERS.stop * MOST_FRUITS).index_add_(
+        0, ballot, share
+    )
+    weight = share / (cast[ballot] + _FEWEST_VOTES).sqrt()
     weight *= torch.where(true.belonging > 0, 1, _NEIGHBOUR_WEIGHT)
     weight *= torch.where(
         layer == HIDDEN_FRUIT, _HIDDEN_WEIGHT - _HIDDEN_DISCOUNT * true.visible, 1
     )
+    simulated = ~batch["fruit_only"][image]
+    weight *= torch.where(simulated, 1, _PHOTOGRAPH_WEIGHT)
     weight /= _USUAL_FRUIT_WEIGHT * len(shares)
 
     errors, likelihood = misses(votes, targets)
-    traits = (
-        _SHAPE_WEIGHT * (SHAPE_GAIN * stated.shape - true.shape).abs().sum(1)
-        + (stated.ripeness - true.ripeness).abs()
-        + (stated.visible - true.visible).abs()
-    )
+    misshapen = _SHAPE_WEIGHT * (SHAPE_GAIN * stated.shape - true.shape).abs().sum(1)
+    traits = (misshapen + (stated.ripeness - true.ripeness).abs()) * simulated
+    traits += (stated.visible - true.visible).abs()
     belonging = _cross_entropy(stated.belonging, true.belonging)
     return {
         "centre": weight @ (errors.sum(1) / targets.log_radii.exp()).clamp_max(_WORST_CENTRE),
@@ -163,7 +184,7 @@ def _fruit_losses(votes: Votes, batch: Batch, shares: Tensor) -> dict[str, Tenso
 
 
 def _stem_losses(votes: Votes, batch: Batch, shares: Tensor) -> dict[str, Tensor]:
-    image, cell = (shares[:, STEM] > _LEAST_SHARE).nonzero(as_tuple=True)
+    image, cell = batch["stem_voters"].unbind(1)
     votes = Votes(*(column[image, STEM, cell] for column in votes))
     targets = Targets.of(batch["stem"].flatten(1, 2)[image, cell])
     true = StemTraits.of(targets.traits)

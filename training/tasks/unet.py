@@ -11,8 +11,9 @@ from torch import nn
 
 from pcc_ensemble_ros.networks.profile import Profile
 
-from ..images.records import Records, read_profile
+from ..images.records import Batch, Records, read_profile
 from ..recipe import Recipe
+from .batches import Batches
 from .task import Task
 
 
@@ -26,6 +27,11 @@ class UNetTask(Task):
         self.profile = read_profile(data)
         self._records = Records(data, self.record_kind, self.record_dtype(self.profile), recipe.bag)
         self.samples = len(self._records)
+        self.batches = Batches(self.batch, device)
+
+    def batch(self, step: int) -> Batch:
+        """On the CPU. It also lists the cells that vote: finding those would halt a GPU."""
+        raise NotImplementedError
 
     def prepare(self, network: nn.Module) -> list[nn.Parameter]:
         # Only the convolutions may lose precision: losses and coordinates stay in float32.
