@@ -9,12 +9,24 @@ PCC_BUILD=${XDG_CACHE_HOME:-$HOME/.cache}/pcc_ensemble_ros/${ROS_DISTRO:-wheels}
 
 source "$PCC_ROOT/scripts/installing.sh"
 
+_pcc_choose_python() {
+  # A sourced ROS was built for the default Python. The ROS wheels exist only for 3.10 to 3.13.
+  PCC_PYTHON=python3
+  [ -z "${ROS_DISTRO:-}" ] || return 0
+  local suits='import sys; sys.exit(not (3, 10) <= sys.version_info < (3, 14))'
+  for PCC_PYTHON in python3 python3.13 python3.12 python3.11 python3.10; do
+    "$PCC_PYTHON" -c "$suits" 2>/dev/null && return
+  done
+  echo "Source a ROS 2, or install one of Python 3.10 to 3.13 for the ROS wheels." >&2
+  return 1
+}
+
 _pcc_system_packages() {
   local missing=() sudo=
   command -v cmake >/dev/null || missing+=(cmake)
   command -v make >/dev/null && command -v g++ >/dev/null || missing+=(build-essential)
-  python3 -c 'import ensurepip' 2>/dev/null || missing+=(python3-venv)
-  python3 -c 'import os, sysconfig; os.stat(sysconfig.get_path("include") + "/Python.h")' \
+  "$PCC_PYTHON" -c 'import ensurepip' 2>/dev/null || missing+=(python3-venv)
+  "$PCC_PYTHON" -c 'import os, sysconfig; os.stat(sysconfig.get_path("include") + "/Python.h")' \
     2>/dev/null || missing+=(python3-dev)
   [ ${#missing[@]} = 0 ] && return
   if ! command -v apt-get >/dev/null; then
@@ -38,7 +50,7 @@ _pcc_python_packages() {
   else
     lists+=("$PCC_ROOT/scripts/requirements-ros-wheels.txt")
   fi
-  [ -x "$PCC_BUILD/venv/bin/pip" ] || python3 -m venv "${options[@]}" "$PCC_BUILD/venv" || return
+  [ -x "$PCC_BUILD/venv/bin/pip" ] || "$PCC_PYTHON" -m venv "${options[@]}" "$PCC_BUILD/venv" || return
   source "$PCC_BUILD/venv/bin/activate"
   cat "${lists[@]}" | cmp -s - "$stamp" && return
   echo "Installing Python packages into $PCC_BUILD/venv"
@@ -61,4 +73,4 @@ _pcc_build() {
   source "$PCC_BUILD/install/local_setup.bash"
 }
 
-_pcc_system_packages && _pcc_python_packages && _pcc_build
+_pcc_choose_python && _pcc_system_packages && _pcc_python_packages && _pcc_build

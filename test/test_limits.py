@@ -124,7 +124,9 @@ def test_a_fruit_in_two_crops_goes_to_one(read):
     )
 
 
-@pytest.mark.parametrize(("visible", "error", "kept"), [(0.4, 0.1, 1), (0.2, 0.1, 0), (0.4, 0.3, 0)])
+@pytest.mark.parametrize(
+    ("visible", "error", "kept"), [(0.4, 0.1, 1), (0.2, 0.1, 0), (0.4, 0.3, 0)]
+)
 def test_a_lone_fruit_must_be_in_sight_and_well_placed(read, visible, error, kept):
     batch, parts = map_leaves(lambda rows: rows[:1], read)
     fruits = parts.findings.fruits

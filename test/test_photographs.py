@@ -17,6 +17,7 @@ from pcc_ensemble_ros.simulation.photographs import (
     NO_FRUIT,
     Photograph,
     mosaic,
+    pasted,
     read_photographs,
     without_fruit,
 )
@@ -39,7 +40,7 @@ def red_discs():
 @seeds
 def test_a_mosaics_outlines_and_boxes_follow_its_colours(seed):
     rng = np.random.default_rng(seed)
-    picture = mosaic(rng, [red_discs()], (240, 320), 12, vary_colour=False)
+    picture = mosaic(rng, [red_discs()], (240, 320), 12, varied=False)
     is_red = picture.colour[..., 0] > 130
     assert picture.colour.max(-1).all() and (is_red != (picture.fruits != NO_FRUIT)).mean() < 0.01
     rows, columns = np.nonzero(picture.fruits != NO_FRUIT)
@@ -48,6 +49,20 @@ def test_a_mosaics_outlines_and_boxes_follow_its_colours(seed):
         (left - 1.5 < columns) & (columns < right + 1) & (top - 1.5 < rows) & (rows < bottom + 1)
     ).all()
     assert without_fruit(rng, picture)[..., 0].max() < 130
+
+
+@pytest.mark.parametrize("degrees", [-20, 7, 20])
+def test_boxes_turn_with_their_fruit_and_no_corner_is_empty(degrees):
+    turned = red_discs().turned(degrees)
+    assert turned.colour[1:-1, 1:-1].max(-1).min() > 50
+    middle = np.argwhere(turned.fruits == 1).mean(0)[::-1] + 0.5
+    np.testing.assert_allclose(turned.boxes[1].reshape(2, 2).mean(0), middle, atol=3)
+
+
+@seeds
+def test_pasted_fruit_keeps_its_outline(seed):
+    picture = pasted(np.random.default_rng(seed), red_discs(), red_discs().mirrored())
+    assert ((picture.colour[..., 0] > 130) != (picture.fruits != NO_FRUIT)).mean() < 0.01
 
 
 @seeds

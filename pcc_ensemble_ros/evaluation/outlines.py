@@ -88,7 +88,7 @@ def drawn_frames(folder: Path, count: int, seed: int) -> Iterator[OutlinedFrame]
     photographs = read_photographs(folder)
     for index in range(count):
         rng = np.random.default_rng([seed, index])
-        frame = photograph_frame(rng, photographs, DEFAULT_CAMERA, vary_colour=False)
+        frame = photograph_frame(rng, photographs, DEFAULT_CAMERA, varied=False)
         pixels = np.argwhere(frame.parts.T >= 0)
         parts = frame.parts.T[tuple(pixels.T)]
         yield _outlined(frame.cloud(), frame.camera, [pixels[parts == p] for p in np.unique(parts)])

@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist
 from pcc_ensemble_ros.io.camera import Camera
 from pcc_ensemble_ros.simulation.frames import Frame
 from pcc_ensemble_ros.simulation.geometry import log_uniform
-from pcc_ensemble_ros.simulation.photographs import NO_FRUIT, Photograph, mosaic
+from pcc_ensemble_ros.simulation.photographs import NO_FRUIT, Photograph, mosaic, pasted
 from pcc_ensemble_ros.simulation.scenes import Scene
 from pcc_ensemble_ros.simulation.sensor import add_blunders, glare, measure_depth, smooth_noise
 from pcc_ensemble_ros.simulation.solids import NOT_TRUSS, Kind
@@ -21,6 +21,7 @@ _BUNCH = 1.35  # of their radii's sum, within which two fruits stand for one tru
 _MEAN_HEIGHT = 2 / 3  # of a sphere over its outline, in radii
 _ROOT = 0.0, -0.05, 0.0  # from a bunch's middle to the node that its fruits hang from
 _ROOT_RADIUS = 0.001
+_PASTED = 0.5  # share of the varied frames
 _DECOY_CLEARANCE = 7  # pixels
 
 
@@ -114,10 +115,15 @@ def photograph_frame(
     rng: np.random.Generator,
     photographs: list[Photograph],
     camera: Camera,
-    vary_colour: bool = True,
+    varied: bool = True,
 ) -> Frame:
     """A mosaic of the photographs, with fruit of any usual size at any usual distance."""
     distance = rng.uniform(0.28, 0.75)
     radius = log_uniform(rng, 0.013, 0.032) * camera.fx / distance
-    picture = mosaic(rng, photographs, (camera.height, camera.width), radius, vary_colour)
+    size = camera.height, camera.width
+    picture = mosaic(rng, photographs, size, radius, varied)
+    if varied and rng.random() < _PASTED:
+        picture = pasted(
+            rng, picture, mosaic(rng, photographs, size, radius * rng.uniform(0.8, 1.4))
+        )
     return draw_depth(rng, picture, camera, distance)

@@ -16,8 +16,9 @@ from pcc_ensemble_ros.simulation.frames import Frame
 from pcc_ensemble_ros.steps import make_segmenting
 
 _LEAST_PIXELS = 15
-_GULLIBLE = 3.5  # log-odds
-_MOST_LOOKALIKES = 4
+_GULLIBLE = 3.0  # log-odds, at most
+_MOST_TRUSSES = 3
+_MOST_LOOKALIKES = 2
 _FRINGE = 0.03  # radians around a truss in which a false crop is only its halo
 
 
@@ -32,15 +33,16 @@ class CropperMasks:
     def __init__(self, weights: str) -> None:
         runtime = TorchRuntime.of(EnsembleSettings(device="cpu"))
         self._usual = make_segmenting(CropSettings(weights=weights), runtime)
-        self._gullible = replace(self._usual, leniency=_GULLIBLE)
 
     def usual(self, frame: Frame) -> list[np.ndarray]:
         """The cropper's (H, W) masks."""
         return _masks(self._usual, frame)
 
     def __call__(self, rng: np.random.Generator, frame: Frame) -> list[np.ndarray]:
-        """The usual masks, and some of the things that it nearly took for trusses."""
+        """Some masks of trusses, and some of the things that it nearly took for trusses."""
+        masks = _masks(replace(self._usual, leniency=rng.uniform(0, _GULLIBLE)), frame)
         fringe = ndimage.maximum_filter(frame.parts >= 0, int(_FRINGE * frame.camera.fx))
-        lookalikes = [mask for mask in _masks(self._gullible, frame) if not fringe[mask].any()]
-        chosen = rng.permutation(len(lookalikes))[:_MOST_LOOKALIKES]
-        return self.usual(frame) + [lookalikes[index] for index in chosen]
+        shuffled = [masks[index] for index in rng.permutation(len(masks))]
+        trusses = [mask for mask in shuffled if (frame.parts[mask] >= 0).any()]
+        lookalikes = [mask for mask in shuffled if not fringe[mask].any()]
+        return trusses[:_MOST_TRUSSES] + lookalikes[:_MOST_LOOKALIKES]

@@ -42,13 +42,14 @@ from .views import view_record
 
 _SHARD_FRAMES = 250
 _VIEWS_OF_A_ROW = 5
-_PHOTOGRAPHS_SHARE = 0.12  # of the frames
+_PHOTOGRAPHS_SHARE = 0.1  # of the frames
 _PICTURED_ROWS = 0.2  # share whose backdrop is a photograph's foliage
+_MORE_BLUNDERS = 0.08  # share of the rows, beside the preset's own
 _TRUSSES_A_FRAME = 4
 _MORE_CLOSE_UPS = 2
 _LEAST_PIXELS = 60
 _LEAST_MEASURED = 0.02  # of a frame's pixels
-_CROPPERS_SHARE = 0.8  # of the frames, where there is a cropper
+_CROPPERS_SHARE = 0.35  # of the frames, where there is a cropper
 _FARTHEST_CLOSE_UP = 0.9  # metres
 
 
@@ -56,7 +57,7 @@ _FARTHEST_CLOSE_UP = 0.9  # metres
 class DataPlan:
     frames: int = setting(22000, "Frames to simulate; each gives about two crops.", low=1)
     seed: int = setting(1, "Data sets with different seeds share no scene.", 0, 999)
-    cropper: str = setting("", "Crop with this segmenter, instead of spoiling the true masks.")
+    cropper: str = setting("", "Crop some frames with this segmenter; the rest spoil true masks.")
     rows: float = setting(0.65, "Share of frames that show whole plants in rows.", 0, 1)
     shoots: float = setting(0.0, "Share of those rows with many thin side shoots.", 0, 1)
     hard: float = setting(
@@ -71,10 +72,7 @@ class DataPlan:
     @property
     def kinds(self) -> tuple[str, ...]:
         """Of its records. The last is written last, and marks a shard as made."""
-        if self.close_ups_only:
-            return ("closeups",)
-        # A data set of the cropper's own crops does not serve the cropper.
-        return ("closeups", "views") if self.cropper else ("scenes", "closeups", "views")
+        return ("closeups",) if self.close_ups_only else ("scenes", "closeups", "views")
 
 
 def training_frame(
@@ -90,6 +88,8 @@ def _row_conditions(
 ) -> Conditions:
     """Under white light: training brings its own lamps."""
     conditions = replace(Conditions.random(rng), lamp=LAMPS["white"], exposure=1.0)
+    if rng.random() < _MORE_BLUNDERS:
+        conditions = replace(conditions, blunders=True)
     if not photographs or rng.random() > _PICTURED_ROWS:
         return conditions
     radius = log_uniform(rng, 0.015, 0.05) * camera.fx

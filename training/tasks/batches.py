@@ -11,7 +11,7 @@ from torch.utils.data import DataLoader, Dataset
 
 from ..images.records import Batch
 
-_MOST_WORKERS = 12
+_MOST_WORKERS = 5
 
 
 class _Steps(Dataset[Batch]):

@@ -34,6 +34,7 @@ class UNetTask(Task):
         raise NotImplementedError
 
     def prepare(self, network: nn.Module) -> list[nn.Parameter]:
+        torch.backends.cudnn.benchmark = True  # every batch has one shape
         # Only the convolutions may lose precision: losses and coordinates stay in float32.
         mixed = torch.autocast(self.device.type, torch.bfloat16, self.dtype == torch.bfloat16)
         network.unet.forward = mixed(network.unet.forward)  # type: ignore[union-attr]
