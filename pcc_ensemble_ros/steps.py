@@ -15,7 +15,7 @@ from pcc_ensemble_ros.cropping.labelling import Method, as_one, by_box, by_segme
 from pcc_ensemble_ros.cropping.segmenting import Segmenting
 from pcc_ensemble_ros.cropping.viewpoint import AS_GIVEN, find_viewpoint
 from pcc_ensemble_ros.description.cut_evidence import CutCalibration
-from pcc_ensemble_ros.description.cutter import CloseUpCutter, no_cuts
+from pcc_ensemble_ros.description.cutter import CloseUpCutter, StalkNet, no_cuts
 from pcc_ensemble_ros.description.describer import Describer
 from pcc_ensemble_ros.errors import InputError
 from pcc_ensemble_ros.fruit.reader import Parts, TrussReader, read_nothing
@@ -98,10 +98,14 @@ def make_describer(
 ) -> Describer:
     if not members.readers:
         return Describer(settings, no_cuts, None, members.uncertainty_scale)
-    stalknet = load_network(find_weights(settings.cut_weights), ["stalknet"], "not a stalknet")
+
+    def load(name_or_path: str) -> StalkNet:
+        stalknet = load_network(find_weights(name_or_path), ["stalknet"], "not a stalknet")
+        return StalkNet(runtime.load([stalknet]), profile_of([stalknet]))
+
     cutter = CloseUpCutter(
-        runtime.load([stalknet]),
-        profile_of([stalknet]),
+        load(settings.cut_weights),
+        load(settings.cut_check_weights),
         CutCalibration.shipped(),
         settings.cut_confidence,
     )

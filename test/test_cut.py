@@ -7,9 +7,9 @@ import pytest
 import torch
 from scipy.spatial.transform import Rotation
 
-from pcc_ensemble_ros.description import approach
+from pcc_ensemble_ros.description import approach, cutter
 from pcc_ensemble_ros.description.cut import Bearer, Site, Stalks, find_site
-from pcc_ensemble_ros.description.cutter import Base, CloseUpCutter
+from pcc_ensemble_ros.description.cutter import Base
 from pcc_ensemble_ros.description.stem import StemNodes
 from pcc_ensemble_ros.description.survey import Survey
 from pcc_ensemble_ros.evaluation.result_files import as_json
@@ -122,8 +122,8 @@ def test_no_close_up_is_taken_of_a_far_or_stemless_truss(pipeline, crops):
         Bearer(FRUITS, NOTHING, survey_of(NOTHING)),
         BEARER._replace(fruits=[]),
     ]
-    cutter = replace(pipeline.describer.cutter, stalknet=None)
-    cuts = cutter(crops, [Base(0, bearer) for bearer in bearers])
+    blind = replace(pipeline.describer.cutter, finder=None, checker=None)
+    cuts = blind(crops, [Base(0, bearer) for bearer in bearers])
     for cut, reason in zip(cuts, ["m away", "not in sight", "not in sight"], strict=True):
         assert not cut.valid and reason in cut.reason and cut.confidence == 0
 
@@ -132,12 +132,13 @@ def test_no_close_up_is_taken_of_a_far_or_stemless_truss(pipeline, crops):
 def cut_after(monkeypatch, pipeline, crops):
     """The cut that follows two close-ups of a straight measured stalk, and other points."""
 
-    def cut(second=PEDUNCLE, second_stems=STEM, length=0.07, lean=0.0, others=()):
+    def cut(second=PEDUNCLE, second_stems=STEM, length=0.07, lean=0.0, others=(), least=0.9):
         looks = iter([Stalks(PEDUNCLE, RACHIS, STEM), Stalks(second, RACHIS, second_stems)])
-        monkeypatch.setattr(CloseUpCutter, "_look", lambda *_: {0: next(looks)})
+        monkeypatch.setattr(cutter, "_look", lambda *_: {0: next(looks)})
         measured = np.outer(np.arange(-0.04, length, 0.0003), [lean, 1, 0]) + 0.498 * RAY
         cloud = Cloud(np.float32([*measured, *others]))
-        return pipeline.describer.cutter(crops._replace(cloud=cloud), [Base(0, BEARER)])[0]
+        strict = replace(pipeline.describer.cutter, least_confidence=least)
+        return strict(crops._replace(cloud=cloud), [Base(0, BEARER)])[0]
 
     return cut
 
@@ -153,9 +154,15 @@ def test_a_cut_lies_on_the_peduncle_faces_the_plant_and_gives_its_measures(cut_a
 
 
 @pytest.mark.parametrize("second", [NOTHING, stalk(x=0.008)], ids=["unseen", "elsewhere"])
-def test_a_second_close_up_that_disagrees_lowers_the_confidence_below_the_limit(cut_after, second):
+def test_a_second_close_up_must_agree(cut_after, second):
     cut = cut_after(second)
-    assert not cut.valid and "sure to be" in cut.reason and cut.pose
+    assert not cut.valid and "second close-up doubts" in cut.reason and cut.pose
+
+
+def test_a_cut_needs_the_least_confidence(cut_after):
+    confidence = cut_after().confidence
+    assert cut_after(least=confidence).valid
+    assert "sure to be" in cut_after(least=confidence + 1e-6).reason
 
 
 def test_a_stem_that_only_the_second_close_up_shows_is_kept_clear_of(cut_after):

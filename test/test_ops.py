@@ -76,9 +76,10 @@ def test_compiled_labels_match_plain(seed):
 @seeds
 def test_compiled_clusters_match_plain(seed):
     torch.manual_seed(seed)
-    votes = torch.randn(3, 200, 3), torch.rand(3, 200) + 0.3, torch.randn(3, 200).clamp_min(0), 20
-    clusters = cluster_votes(*votes)
-    assert torch.equal(clusters, cluster_votes_plain(*votes))
+    votes = torch.randn(3, 200, 3), torch.rand(3, 200) + 0.3, torch.randn(3, 200).clamp_min(0)
+    arguments = *votes[:2], torch.rand(3, 200), votes[2], 20
+    clusters = cluster_votes(*arguments)
+    assert torch.equal(clusters, cluster_votes_plain(*arguments))
     pooled = pool_votes(votes[0], votes[2], clusters, 20)
     torch.testing.assert_close(pooled[1, 2], (votes[2] * (clusters == 2))[1] @ votes[0][1])
 

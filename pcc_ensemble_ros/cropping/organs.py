@@ -18,7 +18,6 @@ from pcc_ensemble_ros.networks.segmenter import (
     Segmentation,
     embed,
 )
-from pcc_ensemble_ros.ops.backend import constant
 from pcc_ensemble_ros.ops.cluster_votes import average_votes, cluster_votes
 from pcc_ensemble_ros.ops.rasterize import Raster
 
@@ -26,7 +25,7 @@ MOST_ORGANS = {FRUIT: 256, STALK: 256}
 _FAINTEST_VOTE = {FRUIT: 0.15, STALK: 0.25}
 _LOOSEST_VOTE = 0.035  # metres of expected error
 _LEAST_SUPPORT = {FRUIT: 0.08, STALK: 0.6}  # see `Organs.support`
-_AXIS_WEIGHTS = 1, 1, 0.6  # of x, y and z when matching votes: depth is the less certain
+_DEPTH_WEIGHT = 0.6  # when matching votes, as depth is the less certain
 _FRUIT_REACH = 0.6  # radii around a vote in which it claims others; a loose one claims up to 1
 _STALK_REACH = 0.009  # metres, and likewise
 _STEM_REACH = 0.018
@@ -111,10 +110,12 @@ def _count(
         reaches = (2 * votes.errors).clamp(_FRUIT_REACH * votes.radii, votes.radii)
     else:
         reaches = torch.where(votes.chances[:, MAIN_STEM] > chance / 2, _STEM_REACH, _STALK_REACH)
-    positions = votes.centres * constant(_AXIS_WEIGHTS, cells.device)
+    z_weights = torch.full_like(reaches, _DEPTH_WEIGHT)
     weights = chance / votes.errors
     most = MOST_ORGANS[layer]
-    clusters = cluster_votes(positions[None], reaches[None], (weights * reaches)[None], most)
+    clusters = cluster_votes(
+        votes.centres[None], reaches[None], z_weights[None], (weights * reaches)[None], most
+    )
     means = Organs.unpacked(
         average_votes(votes.packed()[None], weights[None], clusters, most)[0][0]
     )

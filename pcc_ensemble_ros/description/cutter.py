@@ -58,10 +58,15 @@ def no_cuts(crops: Crops, bases: Sequence[Base]) -> list[Cut]:
     return [Cut(None, valid=False, reason="the ensemble reads no fruit or stem")] * len(bases)
 
 
+class StalkNet(NamedTuple):
+    runner: Runner
+    profile: Profile
+
+
 @dataclass(frozen=True)
 class CloseUpCutter:
-    stalknet: Runner
-    profile: Profile
+    finder: StalkNet
+    checker: StalkNet  # trained apart, so that the two seldom err alike
     calibration: CutCalibration
     least_confidence: float
 
@@ -77,13 +82,13 @@ class CloseUpCutter:
         aims = [_aim(base.bearer, crops.viewpoint.origin) for base in bases]
         sites: list[Site | str] = [aim if isinstance(aim, str) else "" for aim in aims]
         places = {index: aim for index, aim in enumerate(aims) if not isinstance(aim, str)}
-        for index, stalks in self._look(crops, bases, places).items():
+        for index, stalks in _look(self.finder, crops, bases, places).items():
             sites[index] = find_site(stalks, bases[index].bearer, crops.up)
 
-        # A close-up that is centred on the site sees other surroundings.
+        # The checker's close-up is centred on the site, and so sees other surroundings too.
         found = {index: site for index, site in enumerate(sites) if isinstance(site, Site)}
         places = {index: site.place for index, site in found.items()}
-        for index, stalks in self._look(crops, bases, places).items():
+        for index, stalks in _look(self.checker, crops, bases, places).items():
             measured = _measured_share(
                 crops, found[index], float(crops.spacings[bases[index].crop])
             )
@@ -95,7 +100,9 @@ class CloseUpCutter:
         ray = site.place - crops.viewpoint.origin
         confidence = self.calibration.confidence(site.evidence)
         way = None
-        if confidence < self.least_confidence:
+        if site.evidence.second_close_up < 0:
+            reason = "a second close-up doubts the peduncle"
+        elif confidence < self.least_confidence:
             reason = f"the stalk is only {100 * confidence:.0f}% sure to be this truss's peduncle"
         elif site.clearance <= STEM_CLEARANCE:
             reason = "a second close-up shows a main stem too near"
@@ -117,27 +124,28 @@ class CloseUpCutter:
             clearance=site.clearance,
         )
 
-    def _look(
-        self, crops: Crops, bases: Sequence[Base], places: dict[int, np.ndarray]
-    ) -> dict[int, Stalks]:
-        if not places:
-            return {}
-        scene = crops.scene
-        assert scene is not None
-        device = scene.optical.device
-        subjects = [_subject(place, bases[i].bearer, crops, device) for i, place in places.items()]
-        spacings = torch.stack([crops.spacings[bases[index].crop] for index in places])
-        close_ups, normalisation = draw_close_ups(
-            scene.optical, scene.colours, subjects, spacings, self.profile
-        )
-        votes = Votes(*self.stalknet(*close_ups.tensors()))
-        layers = [count_stem(votes, close_ups.distance, *layer) for layer in _VOTES_KEPT.items()]
-        batched = download((crops.viewpoint.in_input_frame(normalisation), layers))
-        found = {}
-        for row, index in enumerate(places):
-            frame, stems = map_leaves(itemgetter(row), batched)
-            found[index] = Stalks(*(StemNodes.of(stem, frame) for stem in stems))
-        return found
+
+def _look(
+    stalknet: StalkNet, crops: Crops, bases: Sequence[Base], places: dict[int, np.ndarray]
+) -> dict[int, Stalks]:
+    if not places:
+        return {}
+    scene = crops.scene
+    assert scene is not None
+    device = scene.optical.device
+    subjects = [_subject(place, bases[i].bearer, crops, device) for i, place in places.items()]
+    spacings = torch.stack([crops.spacings[bases[index].crop] for index in places])
+    close_ups, normalisation = draw_close_ups(
+        scene.optical, scene.colours, subjects, spacings, stalknet.profile
+    )
+    votes = Votes(*stalknet.runner(*close_ups.tensors()))
+    layers = [count_stem(votes, close_ups.distance, *layer) for layer in _VOTES_KEPT.items()]
+    batched = download((crops.viewpoint.in_input_frame(normalisation), layers))
+    found = {}
+    for row, index in enumerate(places):
+        frame, stems = map_leaves(itemgetter(row), batched)
+        found[index] = Stalks(*(StemNodes.of(stem, frame) for stem in stems))
+    return found
 
 
 def _measured_share(crops: Crops, site: Site, spacing: float) -> float:

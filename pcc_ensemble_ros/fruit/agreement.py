@@ -10,7 +10,6 @@ from torch import Tensor
 
 from pcc_ensemble_ros.fruit.parts import (
     ACCEPTED,
-    AXIS_WEIGHTS,
     FRUIT_SLOTS,
     NO_PART,
     STEM_SLOTS,
@@ -18,8 +17,8 @@ from pcc_ensemble_ros.fruit.parts import (
     Fruits,
     Proposals,
     Stem,
+    depth_weights,
 )
-from pcc_ensemble_ros.ops.backend import constant
 from pcc_ensemble_ros.ops.cluster_votes import average_columns, cluster_votes
 from pcc_ensemble_ros.ops.nests import map_leaves
 
@@ -56,8 +55,9 @@ def _merge(proposed: Kind, reaches: Tensor, slots: int) -> tuple[Kind, Tensor]:
     members = reaches.shape[1]
     pooled: Kind = map_leaves(lambda column: column.flatten(1, 2), proposed)
     priority = pooled.confidence * (pooled.confidence > _FAINTEST_PROPOSAL)
-    positions = pooled.centres * constant(AXIS_WEIGHTS, reaches.device)
-    clusters = cluster_votes(positions, reaches.flatten(1), priority, slots)
+    reaches = reaches.flatten(1)
+    z_weights = depth_weights(reaches / _FRUIT_REACH, pooled.error)
+    clusters = cluster_votes(pooled.centres, reaches, z_weights, priority, slots)
 
     squared_centres = pooled.centres.square().sum(-1)
     means, total_confidence = average_columns(
@@ -69,7 +69,7 @@ def _merge(proposed: Kind, reaches: Tensor, slots: int) -> tuple[Kind, Tensor]:
     merged = merged._replace(
         error=(merged.error**2 + disagreement).sqrt(), confidence=total_confidence / members
     )
-    return merged, clusters.view_as(reaches)
+    return merged, clusters.view_as(proposed.confidence)
 
 
 def left_over(proposals: Proposals) -> Tensor:

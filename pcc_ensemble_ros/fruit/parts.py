@@ -8,7 +8,8 @@ from torch import Tensor
 
 ACCEPTED = 0.5  # the confidence from which a fruit or a piece of stem counts
 HIDDEN = 0.08  # a fruit with less of its outline in sight counts as inferred
-AXIS_WEIGHTS = 1, 1, 0.6  # of x, y and z when matching positions: depth is the less certain
+_DEPTH_WEIGHT = 0.6  # when matching positions, as depth is the less certain
+_LOOSE_DEPTH = 0.2  # radii of expected error, at which it would count in full
 
 # The members agree on so many parts a crop. A part's number is its fruit's slot, or FRUIT_SLOTS
 # plus its node of stem's.
@@ -58,6 +59,14 @@ class Agreement(NamedTuple):
     fruits: Fruits
     stem: Stem
     proposals: Proposals
+
+
+def depth_weights(radii: Tensor, errors: Tensor) -> Tensor:
+    """How much a difference in depth counts in telling two parts apart.
+
+    Where a matcher blundered, one fruit's votes lie strung out along its ray.
+    """
+    return (_LOOSE_DEPTH * radii / (errors + 1e-9)).clamp_max(_DEPTH_WEIGHT)
 
 
 def of_parts(values: Tensor, parts: Tensor) -> Tensor:

@@ -12,17 +12,17 @@ from torch import Tensor
 from pcc_ensemble_ros.cropping.crops import Batch, Witness
 from pcc_ensemble_ros.fruit.parts import (
     ACCEPTED,
-    AXIS_WEIGHTS,
     FRUIT_SLOTS,
     STEM_SLOTS,
     Fruits,
     Stem,
+    depth_weights,
 )
 from pcc_ensemble_ros.fruit.sight import look_at
 from pcc_ensemble_ros.fruit.solids import Solids
 from pcc_ensemble_ros.networks.observation import Observation
 from pcc_ensemble_ros.networks.profile import Profile
-from pcc_ensemble_ros.ops.backend import backend, constant
+from pcc_ensemble_ros.ops.backend import backend
 
 _TRIAL_POINTS = 1024  # enough to tell whether the camera saw through a fruit
 _MOST_IN_FREE_SPACE = 0.35  # of a fruit's skin
@@ -92,8 +92,12 @@ def _seen_through(likely: Tensor, solids: Solids, observation: Observation) -> T
 
 def _doubtful(fruits: Fruits, centres: Tensor, radii: Tensor, witness: Witness) -> Tensor:
     """Weak or loosely placed fruits, unless the linker is sure of a fruit there too."""
-    weights = constant(AXIS_WEIGHTS, radii.device)
-    gaps = torch.cdist(centres * weights, witness.centres * weights).amin(-1)
+    rays = F.normalize(centres, dim=-1)
+    along = rays @ witness.centres.mT
+    squared_across = witness.centres.square().sum(-1)[:, None] - along.square()
+    z_weights = depth_weights(fruits.radii, fruits.error)[..., None]
+    behind = (along - centres.norm(dim=-1, keepdim=True)) * z_weights
+    gaps = (squared_across + behind.square()).amin(-1).clamp_min(0).sqrt()
     merit = fruits.confidence - fruits.error / fruits.radii
     return witness.consulted[:, None] & (merit < _LEAST_MERIT) & (gaps > _SAME_PLACE * radii)
 

@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from pcc_ensemble_ros.fruit.parts import AXIS_WEIGHTS, HIDDEN, Fruits, Stem
+from pcc_ensemble_ros.fruit.parts import HIDDEN, Fruits, Stem, depth_weights
 from pcc_ensemble_ros.networks.trussnet import (
     FRUIT_LAYERS,
     SHAPE_GAIN,
@@ -18,7 +18,6 @@ from pcc_ensemble_ros.networks.trussnet import (
     Votes,
     in_space,
 )
-from pcc_ensemble_ros.ops.backend import constant
 from pcc_ensemble_ros.ops.cluster_votes import average_columns, cluster_votes, pool_votes
 
 _FRUITS = 64  # that one member may propose for a crop
@@ -37,6 +36,7 @@ _CROPPERS_SAY = 0.6  # in whether a fruit belongs to the crop
 _SLIVER = 0.02  # of its outline; of a fruit with less in sight, the cropper knows nothing
 
 # Looseness is a fruit's expected error in radii.
+_DEPTH_DOUBT = 1.5  # times the error across the ray, up to which that along it counts
 _HOPELESS_LOOSENESS = 1.5  # its confidence falls to 0 here, and starts to fall 1 earlier
 # Two fruits are one when their centres are nearer than this share of their radii's sum.
 _OVERLAP = 0.42
@@ -52,7 +52,7 @@ def count_fruits(votes: Votes, distance: Tensor, on_crop: Tensor, cell: float) -
     votes = Votes(*(column[:, FRUIT_LAYERS].flatten(1, 2) for column in votes))
     chance = votes.logits.sigmoid()
     across_error, along_error = votes.log_errors.exp().unbind(-1)
-    clusters = _cluster(votes, chance, across_error + along_error)
+    clusters = _cluster(votes, chance, across_error, along_error)
 
     # Each vote counts by its own stated precision, which differs across and along the ray.
     uv, z = votes.positions.split([2, 1], dim=-1)
@@ -85,15 +85,19 @@ def count_fruits(votes: Votes, distance: Tensor, on_crop: Tensor, cell: float) -
         error=mean_across_error.hypot(mean_along_error),
         confidence=support,
     )
-    return fruits._replace(confidence=_confidence(fruits, support))
+    # Poor depth leaves a fruit's distance in doubt, but not that it is there.
+    doubt = mean_across_error.hypot(mean_along_error.minimum(_DEPTH_DOUBT * mean_across_error))
+    return fruits._replace(confidence=_confidence(fruits, support, doubt / radii))
 
 
-def _cluster(votes: Votes, chance: Tensor, error: Tensor) -> Tensor:
+def _cluster(votes: Votes, chance: Tensor, across_error: Tensor, along_error: Tensor) -> Tensor:
     """(B, votes) each one's fruit. Sure and precise votes claim their neighbours first."""
     radii = votes.log_radii.exp()
+    error = across_error + along_error
     priority = chance * (chance > _FAINTEST_VOTE) * radii / error
-    positions = votes.positions * constant(AXIS_WEIGHTS, radii.device)
-    return cluster_votes(positions, error.clamp(_LEAST_REACH * radii, radii), priority, _FRUITS)
+    reaches = error.clamp(_LEAST_REACH * radii, radii)
+    z_weights = depth_weights(radii, along_error)
+    return cluster_votes(votes.positions, reaches, z_weights, priority, _FRUITS)
 
 
 def _tallies(chance: Tensor, on_crop: Tensor, clusters: Tensor) -> Tensor:
@@ -107,9 +111,8 @@ def _tallies(chance: Tensor, on_crop: Tensor, clusters: Tensor) -> Tensor:
     return pool_votes(torch.cat([seeing, supposing], dim=1), chance, clusters, _FRUITS)
 
 
-def _confidence(fruits: Fruits, support: Tensor) -> Tensor:
+def _confidence(fruits: Fruits, support: Tensor, looseness: Tensor) -> Tensor:
     """A real fruit has votes all over its outline, is well placed, and overlaps no better one."""
-    looseness = fruits.error / fruits.radii
     gaps = (fruits.centres[:, None] - fruits.centres[:, :, None]).norm(dim=-1)
     overlap = (_OVERLAP + _OVERLAP_PER_LOOSENESS * looseness).clamp_max(_WIDEST_OVERLAP)
     overlaps = gaps < overlap[..., None] * (fruits.radii[:, None] + fruits.radii[..., None])

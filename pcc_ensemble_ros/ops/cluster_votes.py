@@ -13,18 +13,21 @@ from torch import Tensor
 from pcc_ensemble_ros.ops.backend import MOST_HELD, backend, triton_kernels
 
 
-def cluster_votes(centres: Tensor, reaches: Tensor, priorities: Tensor, most: int) -> Tensor:
+def cluster_votes(
+    centres: Tensor, reaches: Tensor, z_weights: Tensor, priorities: Tensor, most: int
+) -> Tensor:
     """(B, V) cluster of each vote, or `most` for a vote left over.
 
     The free vote of highest priority claims all free votes within its reach, `most` times over.
-    `centres` is (B, V, 3), the others (B, V). Votes of priority 0 never join.
+    Their distance along z counts by the lesser of the two's `z_weights`, as depth is the less
+    certain. `centres` is (B, V, 3), the others (B, V). Votes of priority 0 never join.
     """
+    votes = centres, reaches, z_weights, priorities
     if backend(centres) == "triton" and centres.shape[1] <= MOST_HELD:
-        return triton_kernels().cluster_votes(centres, reaches, priorities, most)
+        return triton_kernels().cluster_votes(*votes, most)
     if backend(centres) != "cpu":
-        return cluster_votes_plain(centres, reaches, priorities, most)
-    arrays = (t.contiguous().numpy() for t in (centres, reaches, priorities))
-    return torch.from_numpy(_cluster(*arrays, most))
+        return cluster_votes_plain(*votes, most)
+    return torch.from_numpy(_cluster(*(each.contiguous().numpy() for each in votes), most))
 
 
 def pool_votes(values: Tensor, weights: Tensor, clusters: Tensor, most: int) -> Tensor:
@@ -56,12 +59,16 @@ def average_columns(
     return [mean if column.ndim == 3 else mean[..., 0] for mean, column in pairs], total
 
 
-def cluster_votes_plain(centres: Tensor, reaches: Tensor, priorities: Tensor, most: int) -> Tensor:
+def cluster_votes_plain(
+    centres: Tensor, reaches: Tensor, z_weights: Tensor, priorities: Tensor, most: int
+) -> Tensor:
     clusters = torch.full_like(priorities, most, dtype=torch.int64)
     batch = torch.arange(len(centres), device=centres.device)
     for cluster in range(most):
         seed = priorities.argmax(1)
-        distances = (centres - centres[batch, seed, None]).square().sum(-1)
+        x, y, z = (centres - centres[batch, seed, None]).unbind(-1)
+        z = z * z_weights.minimum(z_weights[batch, seed, None])
+        distances = x * x + y * y + z * z
         claimed = (priorities > 0) & (distances <= reaches[batch, seed, None] ** 2)
         clusters = torch.where(claimed, cluster, clusters)
         priorities = priorities * ~claimed
@@ -70,7 +77,11 @@ def cluster_votes_plain(centres: Tensor, reaches: Tensor, priorities: Tensor, mo
 
 @njit(cache=True, nogil=True)
 def _cluster(
-    centres: np.ndarray, reaches: np.ndarray, priorities: np.ndarray, most: int
+    centres: np.ndarray,
+    reaches: np.ndarray,
+    z_weights: np.ndarray,
+    priorities: np.ndarray,
+    most: int,
 ) -> np.ndarray:
     clusters = np.full(priorities.shape, most, np.int64)
     for b in range(len(centres)):
@@ -81,10 +92,11 @@ def _cluster(
             seed = free[priorities[b][free].argmax()]
             left = 0
             for vote in free:
-                distance = np.float32(0)
-                for axis in range(3):
-                    distance += (centres[b, vote, axis] - centres[b, seed, axis]) ** 2
-                if distance <= reaches[b, seed] ** 2:
+                x = centres[b, vote, 0] - centres[b, seed, 0]
+                y = centres[b, vote, 1] - centres[b, seed, 1]
+                z = centres[b, vote, 2] - centres[b, seed, 2]
+                z *= min(z_weights[b, vote], z_weights[b, seed])
+                if x * x + y * y + z * z <= reaches[b, seed] ** 2:
                     clusters[b, vote] = cluster
                 else:
                     free[left] = vote

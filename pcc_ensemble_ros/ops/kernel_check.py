@@ -22,7 +22,7 @@ def differing_kernels(device: torch.device) -> list[str]:
         "nearest": lambda: nearest(points, among[:, :99]),
         "neighbours": lambda: neighbours(points[:, :9], among, 5),
         "cluster_votes": lambda: cluster_votes(
-            points, among[..., 0] / 2, among[..., 1].round(decimals=1), 12
+            points, among[..., 0] / 2, among[..., 2], among[..., 1].round(decimals=1), 12
         ),
     }
     differing = [

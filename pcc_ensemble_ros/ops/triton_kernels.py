@@ -98,6 +98,7 @@ def _neighbours(
 def _cluster(
     centres: tl.tensor,
     reaches: tl.tensor,
+    z_weights: tl.tensor,
     priorities: tl.tensor,
     clusters: tl.tensor,
     size: tl.tensor,
@@ -107,11 +108,15 @@ def _cluster(
     first, rows = tl.program_id(0).to(tl.int64) * size, tl.arange(0, BLOCK)
     x, y, z = _load(centres + 3 * first, rows, size)
     priority = tl.load(priorities + first + rows, rows < size, other=0.0)
+    z_weight = tl.load(z_weights + first + rows, rows < size, other=1.0)
     joined = tl.zeros([BLOCK], tl.int32) + most
     for cluster in range(most):
         seed = first + tl.minimum(tl.argmax(priority, 0), size - 1)
         reach = tl.load(reaches + seed)
-        claimed = (priority > 0) & (_squared_to(x, y, z, centres + 3 * seed) <= reach * reach)
+        dx = x - tl.load(centres + 3 * seed)
+        dy = y - tl.load(centres + 3 * seed + 1)
+        dz = (z - tl.load(centres + 3 * seed + 2)) * tl.minimum(z_weight, tl.load(z_weights + seed))
+        claimed = (priority > 0) & (dx * dx + dy * dy + dz * dz <= reach * reach)
         joined = tl.where(claimed, cluster, joined)
         priority = tl.where(claimed, 0.0, priority)
     tl.store(clusters + first + rows, joined, rows < size)
@@ -161,9 +166,11 @@ def neighbours(points: Tensor, among: Tensor, count: int) -> Tensor:
     return found
 
 
-def cluster_votes(centres: Tensor, reaches: Tensor, priorities: Tensor, most: int) -> Tensor:
+def cluster_votes(
+    centres: Tensor, reaches: Tensor, z_weights: Tensor, priorities: Tensor, most: int
+) -> Tensor:
     clusters, size = _indices(centres, *priorities.shape), centres.shape[1]
-    given = (tensor.contiguous() for tensor in (centres, reaches, priorities))
+    given = (tensor.contiguous() for tensor in (centres, reaches, z_weights, priorities))
     with torch.cuda.device_of(centres):
         _cluster[(len(centres),)](*given, clusters, size, most, **_holding(size))
     return clusters

@@ -66,12 +66,15 @@ class DataPlan:
     balls: float = setting(0.0, "Share of those others with stemless balls.", 0, 1)
     photographs: str = setting("", "A folder that `outline` made, to learn real looks from.")
     close_ups_only: bool = setting(False, "Make only what stalknet learns from, and more of it.")
+    scenes_only: bool = setting(False, "Make only what the segmenter and linker learn from.")
     workers: int = setting(2, "Processes that simulate.", low=1)
     profile: Profile = field(default_factory=Profile)
 
     @property
     def kinds(self) -> tuple[str, ...]:
         """Of its records. The last is written last, and marks a shard as made."""
+        if self.scenes_only:
+            return ("scenes",)
         return ("closeups",) if self.close_ups_only else ("scenes", "closeups", "views")
 
 
@@ -163,7 +166,7 @@ def _make_shard(plan: DataPlan, folder: Path, shard: int) -> None:
             records["scenes"].append(scene_record(rng, frame, plan.profile))
         if "views" in records:
             records["views"] += _views(rng, frame, plan, cropper)
-        if not frame.fruit_only:
+        if "closeups" in records and not frame.fruit_only:
             records["closeups"] += _close_ups(rng, frame, plan)
     for kind, made in records.items():
         if made:
