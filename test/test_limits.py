@@ -148,6 +148,15 @@ def test_a_loose_fruit_needs_the_linkers_word_unless_a_user_chose_it(read, shift
     assert found.sum() == kept * accepted(batch, fruits, parts.solids).sum()
 
 
+def test_two_good_fruits_are_no_truss_if_the_linker_saw_neither(read):
+    batch, parts = map_leaves(lambda rows: rows[:1], read)
+    fruits = parts.findings.fruits
+    pair = fruits._replace(confidence=(torch.arange(FRUIT_SLOTS) < 2).float()[None])
+    unseen = batch._replace(witness=batch.witness._replace(centres=batch.witness.centres + 1))
+    assert accepted(batch, pair, parts.solids).sum() == 2
+    assert not accepted(unseen, pair, parts.solids).any()
+
+
 @pytest.mark.parametrize("count", [FRUIT_SLOTS, FRUIT_SLOTS + 5])
 def test_fruits_past_the_last_slot_are_counted(read, count):
     stem = map_leaves(lambda rows: rows[:1, :1], read[1].proposals.stem)

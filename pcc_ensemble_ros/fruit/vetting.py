@@ -28,7 +28,7 @@ _TRIAL_POINTS = 1024  # enough to tell whether the camera saw through a fruit
 _MOST_IN_FREE_SPACE = 0.35  # of a fruit's skin
 _SAME_FRUIT = 0.45  # of their radii's sum, within which two crops' fruits are one
 
-# A fruit's merit is its confidence less its expected error in radii.
+# Unless the linker is sure of it, a fruit needs merit: confidence less expected error in radii.
 _LEAST_MERIT = 0.55
 _SAME_PLACE = 0.85  # radii within which a fruit of the linker's is the same one
 
@@ -36,6 +36,7 @@ _LEAST_IN_SIGHT = 0.25  # fruit outlines in a truss; less is too easily a scrap 
 # One loosely placed fruit is as likely a curled leaf, so such a fruit counts for about half.
 _LOOSE = 0.2  # radii of expected error
 _LOOSE_WEIGHT = 0.55
+_UNWITNESSED_WEIGHT = 0.08  # the linker sees what a ball or a round leaf lacks: a stalk
 
 _LEAST_STEM_CONFIDENCE = ACCEPTED / 2  # that of a node which half the members drew
 _LONGEST_STEM_GAP = 3  # cells
@@ -64,12 +65,13 @@ def vet_fruits(
     likely = fruits.confidence >= ACCEPTED
     assert isinstance(batch.evidence, Observation)
     real = likely & ~_seen_through(likely, solids, batch.evidence)
-    real &= ~_doubtful(fruits, centres, radii, batch.witness)
+    witnessed = _witnessed(fruits, centres, radii, batch.witness)
+    real &= witnessed | (fruits.confidence - fruits.error / fruits.radii > _LEAST_MERIT)
     breaches = _breaches(centres, radii, limits) * real
     accepted = real & (breaches == Breach.NONE)
     claims = fruits.belonging * fruits.confidence
     accepted &= ~_claimed_elsewhere(centres, radii, claims, accepted)
-    return accepted & _enough_in_sight(fruits, accepted), breaches
+    return accepted & _enough_in_sight(fruits, accepted, witnessed), breaches
 
 
 def vet_stem(stem: Stem, cell: float) -> Tensor:
@@ -90,16 +92,15 @@ def _seen_through(likely: Tensor, solids: Solids, observation: Observation) -> T
     return (refuted >= _MOST_IN_FREE_SPACE * drawn)[:, :FRUIT_SLOTS]
 
 
-def _doubtful(fruits: Fruits, centres: Tensor, radii: Tensor, witness: Witness) -> Tensor:
-    """Weak or loosely placed fruits, unless the linker is sure of a fruit there too."""
+def _witnessed(fruits: Fruits, centres: Tensor, radii: Tensor, witness: Witness) -> Tensor:
+    """Whether the linker is sure of a fruit there too, or a user chose the crop."""
     rays = F.normalize(centres, dim=-1)
     along = rays @ witness.centres.mT
     squared_across = witness.centres.square().sum(-1)[:, None] - along.square()
     z_weights = depth_weights(fruits.radii, fruits.error)[..., None]
     behind = (along - centres.norm(dim=-1, keepdim=True)) * z_weights
     gaps = (squared_across + behind.square()).amin(-1).clamp_min(0).sqrt()
-    merit = fruits.confidence - fruits.error / fruits.radii
-    return witness.consulted[:, None] & (merit < _LEAST_MERIT) & (gaps > _SAME_PLACE * radii)
+    return ~witness.consulted[:, None] | (gaps < _SAME_PLACE * radii)
 
 
 def _breaches(centres: Tensor, radii: Tensor, limits: Limits) -> Tensor:
@@ -125,7 +126,8 @@ def _claimed_elsewhere(centres: Tensor, radii: Tensor, claims: Tensor, accepted:
     return lost.view_as(accepted)
 
 
-def _enough_in_sight(fruits: Fruits, accepted: Tensor) -> Tensor:
+def _enough_in_sight(fruits: Fruits, accepted: Tensor, witnessed: Tensor) -> Tensor:
     """(B, 1) whether a crop's fruits make a truss."""
     weights = torch.where(fruits.error < _LOOSE * fruits.radii, 1, _LOOSE_WEIGHT)
+    weights *= torch.where(witnessed, 1, _UNWITNESSED_WEIGHT)
     return (accepted * fruits.visible * weights).sum(1, keepdim=True) >= _LEAST_IN_SIGHT
