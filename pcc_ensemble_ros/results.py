@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -78,13 +78,21 @@ class Truss:
     stem: np.ndarray  # (M, 3) a line from base to tip; empty if none was found
     cut: Cut
     id: int = 0
-    on_fruit: np.ndarray | None = None  # (N,) each point's place in `fruits`, or ON_STEM
+    on_fruit: np.ndarray | None = None  # (N,) each point's fruit's id, or ON_STEM; None if unknown
 
     @property
     def fruit_ids(self) -> np.ndarray:
-        """(N,) the id of the fruit that each completed point lies on, or ON_STEM."""
-        ids = np.array([*(fruit.id for fruit in self.fruits), ON_STEM], np.int32)
-        return ids[np.full(len(self.cloud), ON_STEM) if self.on_fruit is None else self.on_fruit]
+        """`on_fruit`, as files and messages hold it."""
+        ids = np.full(len(self.cloud), ON_STEM) if self.on_fruit is None else self.on_fruit
+        return ids.astype(np.int32)
+
+    def with_fruits(self, fruits: list[Fruit]) -> Truss:
+        """With the same fruits, in their order, under other ids."""
+        before = self.fruit_ids
+        after = before.copy()
+        for old, new in zip(self.fruits, fruits, strict=True):
+            after[before == old.id] = new.id
+        return replace(self, fruits=fruits, on_fruit=after)
 
 
 @dataclass(frozen=True)

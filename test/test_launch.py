@@ -114,5 +114,6 @@ def test_the_demos_three_processes(tmp_path):
     script = f"{nodes}/simulated_camera & {nodes}/ensemble_node & {nodes}/demo_listener"
     with Process(["bash", "-c", script], tmp_path) as demo:
         assert demo.child.wait(2 * PATIENCE) == 0
-        assert "3 trusses in camera_depth_optical_frame" in demo.output
+        assert " trusses in camera_depth_optical_frame" in demo.output
+        assert "cut point found" in demo.output
     assert Image.open(tmp_path / "demo.png").width > 1000

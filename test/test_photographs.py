@@ -100,10 +100,10 @@ def test_boxes_become_outlines_and_then_training_records(tmp_path, monkeypatch, 
     assert (outlined.fruits != photograph.fruits).mean() < 0.005
     np.testing.assert_allclose(outlined.boxes, photograph.boxes, atol=0.01)
 
-    options = f"--frames 9 --rows 0 --workers 1 --photographs {tmp_path}/outlined"
+    options = f"--frames 10 --rows 0 --workers 1 --photographs {tmp_path}/outlined"
     assert train(["data", *options.split(), "--output", str(tmp_path)]) == 0
     scenes = np.load(next(tmp_path.glob("scenes*")))
-    assert scenes["fruit_only"].tolist() == [False] * 8 + [True]
+    assert scenes["fruit_only"].tolist() == [False] * 9 + [True]
     assert scenes[-1]["shares"].max((0, 1)).tolist() == [255, 0]
 
 

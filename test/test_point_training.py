@@ -85,7 +85,7 @@ def test_a_nan_stops_the_run_and_keeps_the_last_good_weights(pairs, monkeypatch)
         }
 
     monkeypatch.setattr(PointTask, "losses", spoiled)
-    with pytest.raises(InputError, match=r"not finite at step 3.*last good weights"):
+    with pytest.raises(InputError, match=r"not finite by step 3.*last good weights"):
         train(load_recipe(preset(pairs), {}), pairs, pairs / "run", CPU)
     assert Checkpoint.load(pairs / "run" / "weights.safetensors").description.steps == 2
 
@@ -96,10 +96,10 @@ def test_validation_picks_the_checkpoint_and_draws_its_curve(pairs, monkeypatch)
     monkeypatch.setattr(PointTask, "validate", lambda *_: next(errors))
     weights = train(load_recipe(preset(pairs), {}), pairs, pairs / "run", CPU)
     assert Checkpoint.load(weights).description.steps == 4
-    curve = (
-        events.EventAccumulator(str(pairs / "run" / "tensorboard")).Reload().Scalars("validation")
-    )
-    assert [(point.step, point.value) for point in curve] == [(2, 3), (4, 1), (6, 2)]
+    # Files of one second sort by a counter that has no leading zeros.
+    files = (pairs / "run" / "tensorboard").iterdir()
+    curve = [events.EventAccumulator(str(f)).Reload().Scalars("validation")[0] for f in files]
+    assert sorted((point.step, point.value) for point in curve) == [(2, 3), (4, 1), (6, 2)]
 
 
 def test_other_weights_and_a_live_run_are_left_alone(pairs):

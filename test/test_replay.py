@@ -79,6 +79,8 @@ def test_each_format_gives_the_pipelines_result_for_every_frame(tmp_path, pipeli
         assert_same_fruits(fruit_centres(line), expected, 1e-5)
     results = Bag(tmp_path / "out" / "results")
     assert {topic.split("/")[-1] for topic in results.topics} == {
+        "cuts",
+        "structure",
         "trusses",
         "completed",
         "crops",

@@ -44,7 +44,8 @@ def crops():
 def view():
     """Photographs one greenhouse from one pose, under the same random light each time."""
     rng = np.random.default_rng(4)
-    greenhouse = build_row(rng, replace(Row.random(rng, leafiness=0.2), backdrop=Backdrop.ROWS))
+    crop = replace(Crop.random(rng), leafiness=0.2)
+    greenhouse = build_row(rng, Row(crop, Backdrop.ROWS))
     pose = aisle_pose(rng, greenhouse, distance=0.45)
     return lambda **changes: photograph_row(
         np.random.default_rng(0), greenhouse, CAMERA, pose, replace(EXACT, **changes)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from pcc_ensemble_ros.description.main_stems import trace_main_stems
@@ -69,8 +70,9 @@ def test_the_demos_stems_are_traced_and_kept_out_of_its_crops(row, found):
 
 def test_a_users_mask_still_gets_stems_and_cuts(pipeline, row, found):
     labels = np.zeros(len(row.cloud), int)
+    tree = KDTree(row.cloud.points)
     for number, truss in enumerate(found.trusses, start=1):
-        labels[np.isin(row.cloud.points[:, 0], truss.crop.points[:, 0])] = number
+        labels[tree.query(truss.crop.points)[1]] = number
     masked = pipeline(replace(row.cloud, labels=labels))
     assert len(masked.stems) == len(found.stems)
     assert any(truss.cut.valid for truss in masked.trusses)

@@ -29,6 +29,7 @@ _CONVENTIONS = (
 )
 _PREFERENCES = 1.5, 1.0, 1.5, 0.7  # a lone object may lie far off a camera's axis
 _SAMPLES = 1000
+_FEWEST_POINTS = 100  # with fewer, the lack of points is the fault to name
 _IMPLAUSIBLE_RANGE = 50.0
 _STAND_OFF = 0.5
 _USUAL_TANGENT = 1.15  # the border of a view of 98 degrees
@@ -125,7 +126,7 @@ def find_viewpoint(cloud: Cloud, camera_needed: bool) -> Viewpoint:
         raise _misplaced(cloud, "no camera at {place} could have seen these points")
     if best is None or best.share < _DECISIVE_SHARE:
         _check_layers(cloud, viewpoint)
-        if best is None:
+        if best is None and len(cloud) >= _FEWEST_POINTS:
             _check_vouched(cloud, viewpoint)
     return viewpoint
 

@@ -65,7 +65,7 @@ class Tracker:
                 track.truss = truss_id
                 track.last_seen = time
                 fruits.append(track.see(fruit, seen_from))
-            trusses.append(replace(truss, id=truss_id, fruits=fruits))
+            trusses.append(replace(truss.with_fruits(fruits), id=truss_id))
         return replace(result, trusses=trusses)
 
     def _associate(self, result: Result) -> list[list[tuple[Fruit, FruitTrack | None]]]:

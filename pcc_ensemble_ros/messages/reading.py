@@ -53,6 +53,7 @@ def read_result(trusses: Any, completed: Any = None, crops: Any = None) -> Resul
                 stem=np.array([_xyz(node) for node in truss.stem]).reshape(-1, 3),
                 cut=Cut(_pose(truss.cut_pose), truss.cut_valid),
                 id=truss.id,
+                on_fruit=columns.get("fruit_id"),
             )
         )
     return Result(found)
