@@ -83,7 +83,9 @@ def test_swapped_colour_withholds_the_green_fruit_that_survives_it(pipeline, fra
     cloud = frame.cloud()
     truss = frame.truss_labels()[frame.depth > 0]
     shade = cloud.colours.max(1, keepdims=True) / 255
-    colours = np.where(truss[:, None] == 0, shade * [125, 200, 155], cloud.colours[:, ::-1])
+    colours = cloud.colours[:, ::-1]
+    for number, swapped in enumerate([[125, 200, 155], [25, 30, 230]]):
+        colours = np.where(truss[:, None] == number, shade * swapped, colours)
     found = pipeline(recoloured(cloud, colours))
     assert not found.trusses and "swapped" in found.warning
     assert any("colour is faulty" in poor.reason for poor in found.rejected)
