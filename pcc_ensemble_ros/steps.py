@@ -99,13 +99,13 @@ def make_describer(
     if not members.readers:
         return Describer(settings, no_cuts, None, members.uncertainty_scale)
 
-    def load(name_or_path: str) -> StalkNet:
+    def load(name_or_path: str, mirrored: bool) -> StalkNet:
         stalknet = load_network(find_weights(name_or_path), ["stalknet"], "not a stalknet")
-        return StalkNet(runtime.load([stalknet]), profile_of([stalknet]))
+        return StalkNet(runtime.load([stalknet]), profile_of([stalknet]), mirrored)
 
     cutter = CloseUpCutter(
-        load(settings.cut_weights),
-        load(settings.cut_check_weights),
+        load(settings.cut_weights, mirrored=False),
+        load(settings.cut_check_weights, mirrored=True),  # so that the two seldom err alike
         CutCalibration.shipped(),
         settings.cut_confidence,
     )

@@ -11,6 +11,7 @@ from torch import Tensor
 from pcc_ensemble_ros.cropping.normalise import Normalisation, draw_views, looking_along
 from pcc_ensemble_ros.networks.observation import Observation
 from pcc_ensemble_ros.networks.profile import Profile
+from pcc_ensemble_ros.ops.backend import constant
 from pcc_ensemble_ros.ops.label_points import UNLABELLED
 
 _MARK_DEPTH = 0.025  # metres beyond its radius, within which a depth may be a fruit's
@@ -25,7 +26,12 @@ class Subject(NamedTuple):
 
 
 def draw_close_ups(
-    points: Tensor, colours: Tensor, subjects: Sequence[Subject], spacings: Tensor, profile: Profile
+    points: Tensor,
+    colours: Tensor,
+    subjects: Sequence[Subject],
+    spacings: Tensor,
+    profile: Profile,
+    mirrored: bool = False,
 ) -> tuple[Observation, Normalisation]:
     """A view of each subject's place, turned so that its fruits lie below, and with them marked.
 
@@ -34,6 +40,8 @@ def draw_close_ups(
     places = torch.stack([subject.place for subject in subjects])
     to_fruit = torch.stack([subject.centres.mean(0) for subject in subjects]) - places
     axes = looking_along(places, torch.linalg.cross(to_fruit + 1e-6, places))
+    if mirrored:
+        axes = axes * constant((-1, 1, 1), axes.device)[:, None]
     scales = torch.full_like(spacings, profile.close_up_span / 2)
     normalisation = Normalisation(places, axes, scales)
     labels = torch.full_like(points[:, 0], UNLABELLED, dtype=torch.int16)

@@ -61,12 +61,13 @@ def no_cuts(crops: Crops, bases: Sequence[Base]) -> list[Cut]:
 class StalkNet(NamedTuple):
     runner: Runner
     profile: Profile
+    mirrored: bool  # it sees its close-ups with left and right exchanged
 
 
 @dataclass(frozen=True)
 class CloseUpCutter:
     finder: StalkNet
-    checker: StalkNet  # trained apart, so that the two seldom err alike
+    checker: StalkNet
     calibration: CutCalibration
     least_confidence: float
 
@@ -136,7 +137,7 @@ def _look(
     subjects = [_subject(place, bases[i].bearer, crops, device) for i, place in places.items()]
     spacings = torch.stack([crops.spacings[bases[index].crop] for index in places])
     close_ups, normalisation = draw_close_ups(
-        scene.optical, scene.colours, subjects, spacings, stalknet.profile
+        scene.optical, scene.colours, subjects, spacings, stalknet.profile, stalknet.mirrored
     )
     votes = Votes(*stalknet.runner(*close_ups.tensors()))
     layers = [count_stem(votes, close_ups.distance, *layer) for layer in _VOTES_KEPT.items()]
