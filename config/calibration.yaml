@@ -4,4 +4,4 @@ calibrated:
   - trussnets: [trussnet_0, trussnet_1, trussnet_2]
     uncertainty_scale: 1.49
   - trussnets: [trussnet_0]
-    uncertainty_scale: 1.59
+    uncertainty_scale: 1.61

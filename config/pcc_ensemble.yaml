@@ -47,10 +47,8 @@
     points: 8192
     # The network that finds the cut: a shipped name or a checkpoint's path.
     cut_weights: stalknet
-    # The one that checks it in a second close-up, named likewise.
-    cut_check_weights: stalknet_1
     # The least confidence of a valid cut. The rules that keep it off a main stem always hold.
-    cut_confidence: 0.93
+    cut_confidence: 0.92
 
     # cpu, cuda or cuda:N. auto takes a GPU if there is one.
     device: auto

@@ -63,8 +63,7 @@ class EnsembleSettings:
 class Settings(EnsembleSettings):
     crop: CropSettings = field(default_factory=CropSettings)
     cut_weights: str = setting("stalknet", "What finds the cut: a shipped name or a checkpoint.")
-    cut_check_weights: str = setting("stalknet_1", "What checks it, named likewise.")
-    cut_confidence: float = setting(0.93, "The least confidence of a valid cut.", 0.5, 1)
+    cut_confidence: float = setting(0.92, "The least confidence of a valid cut.", 0.5, 1)
     camera_at_origin: bool = setting(
         False, "You vouch that a filtered cloud is one view, in its camera's own frame."
     )

@@ -98,14 +98,9 @@ def make_describer(
 ) -> Describer:
     if not members.readers:
         return Describer(settings, no_cuts, None, members.uncertainty_scale)
-
-    def load(name_or_path: str, mirrored: bool) -> StalkNet:
-        stalknet = load_network(find_weights(name_or_path), ["stalknet"], "not a stalknet")
-        return StalkNet(runtime.load([stalknet]), profile_of([stalknet]), mirrored)
-
+    stalknet = load_network(find_weights(settings.cut_weights), ["stalknet"], "not a stalknet")
     cutter = CloseUpCutter(
-        load(settings.cut_weights, mirrored=False),
-        load(settings.cut_check_weights, mirrored=True),  # so that the two seldom err alike
+        StalkNet(runtime.load([stalknet]), profile_of([stalknet])),
         CutCalibration.shipped(),
         settings.cut_confidence,
     )

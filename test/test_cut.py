@@ -122,7 +122,7 @@ def test_no_close_up_is_taken_of_a_far_or_stemless_truss(pipeline, crops):
         Bearer(FRUITS, NOTHING, survey_of(NOTHING)),
         BEARER._replace(fruits=[]),
     ]
-    blind = replace(pipeline.describer.cutter, finder=None, checker=None)
+    blind = replace(pipeline.describer.cutter, stalknet=None)
     cuts = blind(crops, [Base(0, bearer) for bearer in bearers])
     for cut, reason in zip(cuts, ["m away", "not in sight", "not in sight"], strict=True):
         assert not cut.valid and reason in cut.reason and cut.confidence == 0
@@ -134,7 +134,7 @@ def cut_after(monkeypatch, pipeline, crops):
 
     def cut(second=PEDUNCLE, second_stems=STEM, length=0.07, lean=0.0, others=(), least=0.9):
         looks = iter([Stalks(PEDUNCLE, RACHIS, STEM), Stalks(second, RACHIS, second_stems)])
-        monkeypatch.setattr(cutter, "_look", lambda *_: {0: next(looks)})
+        monkeypatch.setattr(cutter, "_look", lambda *_, mirrored: {0: next(looks)})
         measured = np.outer(np.arange(-0.04, length, 0.0003), [lean, 1, 0]) + 0.498 * RAY
         cloud = Cloud(np.float32([*measured, *others]))
         strict = replace(pipeline.describer.cutter, least_confidence=least)

@@ -61,13 +61,11 @@ def no_cuts(crops: Crops, bases: Sequence[Base]) -> list[Cut]:
 class StalkNet(NamedTuple):
     runner: Runner
     profile: Profile
-    mirrored: bool  # it sees its close-ups with left and right exchanged
 
 
 @dataclass(frozen=True)
 class CloseUpCutter:
-    finder: StalkNet
-    checker: StalkNet
+    stalknet: StalkNet
     calibration: CutCalibration
     least_confidence: float
 
@@ -83,13 +81,13 @@ class CloseUpCutter:
         aims = [_aim(base.bearer, crops.viewpoint.origin) for base in bases]
         sites: list[Site | str] = [aim if isinstance(aim, str) else "" for aim in aims]
         places = {index: aim for index, aim in enumerate(aims) if not isinstance(aim, str)}
-        for index, stalks in _look(self.finder, crops, bases, places).items():
+        for index, stalks in _look(self.stalknet, crops, bases, places, mirrored=False).items():
             sites[index] = find_site(stalks, bases[index].bearer, crops.up)
 
-        # The checker's close-up is centred on the site, and so sees other surroundings too.
+        # A second close-up is centred on the site and mirrored, so that the two seldom err alike.
         found = {index: site for index, site in enumerate(sites) if isinstance(site, Site)}
         places = {index: site.place for index, site in found.items()}
-        for index, stalks in _look(self.checker, crops, bases, places).items():
+        for index, stalks in _look(self.stalknet, crops, bases, places, mirrored=True).items():
             measured = _measured_share(
                 crops, found[index], float(crops.spacings[bases[index].crop])
             )
@@ -127,7 +125,11 @@ class CloseUpCutter:
 
 
 def _look(
-    stalknet: StalkNet, crops: Crops, bases: Sequence[Base], places: dict[int, np.ndarray]
+    stalknet: StalkNet,
+    crops: Crops,
+    bases: Sequence[Base],
+    places: dict[int, np.ndarray],
+    mirrored: bool,
 ) -> dict[int, Stalks]:
     if not places:
         return {}
@@ -137,7 +139,7 @@ def _look(
     subjects = [_subject(place, bases[i].bearer, crops, device) for i, place in places.items()]
     spacings = torch.stack([crops.spacings[bases[index].crop] for index in places])
     close_ups, normalisation = draw_close_ups(
-        scene.optical, scene.colours, subjects, spacings, stalknet.profile, stalknet.mirrored
+        scene.optical, scene.colours, subjects, spacings, stalknet.profile, mirrored
     )
     votes = Votes(*stalknet.runner(*close_ups.tensors()))
     layers = [count_stem(votes, close_ups.distance, *layer) for layer in _VOTES_KEPT.items()]
