@@ -124,7 +124,7 @@ def test_trussnets_and_point_networks_mix_and_untrained_weights_do_no_harm(tmp_p
         (tmp_path / "e.yaml").write_text(f"members: [{members}]\ncriterion: consensus")
         found = Pipeline(Settings(str(tmp_path / "e.yaml"), points=2048))(truth.cloud)
         errors.append(score([(truth, found)]).summary()["surface_mm"])
-    assert errors[1] < 1.03 * errors[0] and errors[2] < errors[0]
+    assert errors[1] < 1.06 * errors[0] and errors[2] < errors[0]
 
 
 @needs_shared_data

@@ -4,6 +4,7 @@ import torch
 from scipy.spatial import KDTree
 
 from pcc_ensemble_ros.errors import InputError
+from pcc_ensemble_ros.fruit.parts import depth_weights
 from pcc_ensemble_ros.io.camera import Camera
 from pcc_ensemble_ros.ops.agglomerate import agglomerate
 from pcc_ensemble_ros.ops.backend import using
@@ -82,6 +83,15 @@ def test_compiled_clusters_match_plain(seed):
     assert torch.equal(clusters, cluster_votes_plain(*arguments))
     pooled = pool_votes(votes[0], votes[2], clusters, 20)
     torch.testing.assert_close(pooled[1, 2], (votes[2] * (clusters == 2))[1] @ votes[0][1])
+
+
+def test_votes_strung_along_a_ray_join_only_where_their_depth_is_loose():
+    centres = torch.tensor([[[0, 0, 0], [0, 0, 3.0], [0, 0, -3.0], [1.5, 0, 0]]])
+    z_weights = depth_weights(torch.ones(1, 4), torch.tensor([[0.1, 1.5, 0.1, 1.5]]))
+    clusters = cluster_votes(
+        centres, torch.ones(1, 4), z_weights, torch.tensor([[4.0, 3, 2, 1]]), 9
+    )
+    assert clusters.tolist() == [[0, 0, 1, 2]]
 
 
 def naive_groups(evidence, weights):

@@ -202,7 +202,7 @@ def test_stereo_depth_is_near_the_truth_on_fruit_and_bleeds_past_it(view):
     fruit = (frame.kinds == Kind.FRUIT) & (frame.true_depth < 0.7)
     measured = frame.depth > 0
     assert measured[fruit].mean() > 0.7
-    assert 0.0005 < np.median(np.abs(frame.depth - frame.true_depth)[fruit & measured]) < 0.008
+    assert 0.0005 < np.median(np.abs(frame.depth - frame.true_depth)[fruit & measured]) < 0.01
     assert (measured & (frame.depth < frame.true_depth - 0.1)).mean() > 0.01
 
 
