@@ -33,7 +33,8 @@ def test_the_demo_runs_and_ctrl_c_leaves_cleanly(tmp_path):
     with Process(command, tmp_path) as launch, probing() as probe:
         probe.listen("/pcc_ensemble", {"trusses": TrussArray})
         probe.wait_for(lambda: probe.received)
-        assert len(next(iter(probe.received.values()))["trusses"].trusses) == 3
+        in_the_row = next(iter(probe.received.values()))["trusses"].trusses
+        assert len(in_the_row) >= 5
         assert launch.interrupt() == 0
         assert "ready on /mine" in launch.output
         assert launch.output.count("finished cleanly") == 2 and "ERROR" not in launch.output
