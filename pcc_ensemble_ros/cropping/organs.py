@@ -63,9 +63,14 @@ def _chances(layer: int, found: Segmentation) -> Tensor:
 
 
 def _single_votes(
-    layer: int, cells: Tensor, found: Segmentation, raster: Raster, projection: Tensor
+    layer: int,
+    cells: Tensor,
+    chances: Tensor,
+    found: Segmentation,
+    raster: Raster,
+    projection: Tensor,
 ) -> Organs:
-    """What each of those cells says by itself."""
+    """What each of those cells, which have those `chances`, says by itself."""
     rows = cells // found.fruit.shape[2]
     columns = cells % found.fruit.shape[2]
     stride = raster.depth.shape[2] // found.fruit.shape[2]
@@ -85,7 +90,7 @@ def _single_votes(
         radii=radii * votes.depth / focal,
         vectors=F.pad(across, (0, 1)) + rays * along,
         errors=votes.log_error.exp(),
-        chances=_chances(layer, found)[cells],
+        chances=chances,
         support=1 / outline_cells if layer == FRUIT else torch.ones_like(radii),
         colours=raster.colour[0][pixel],
         ripeness=found.ripeness[0, rows, columns],
@@ -98,10 +103,11 @@ def _count(
 ) -> tuple[Tensor, Ballot]:
     """The packed organs of one layer."""
     every = OrganVotes.of(found.votes[0, :, :, layer].flatten(0, 1))
-    chance = _chances(layer, found).sum(1)
+    chances = _chances(layer, found)
+    chance = chances.sum(1)
     counts = (chance > _FAINTEST_VOTE[layer]) & (every.log_error < math.log(_LOOSEST_VOTE))
     cells = (counts & (every.depth > _NEAREST) & (every.depth < max_range)).nonzero()[:, 0]
-    votes = _single_votes(layer, cells, found, raster, projection)
+    votes = _single_votes(layer, cells, chances[cells], found, raster, projection)
     chance = chance[cells]
     if not len(cells):
         return votes.packed(), Ballot(cells, chance, cells)

@@ -81,8 +81,8 @@ def _gaps_to(places: np.ndarray, votes: StemNodes, chance: float) -> np.ndarray:
 
 
 def _stem_gaps(places: np.ndarray, stalks: Stalks, survey: Survey, chance: float) -> np.ndarray:
-    """To a main stem that either stalknet or the linker thinks so likely."""
-    stems = survey.take(survey.main_stem > max(chance, _LIKELY))
+    """To a main stem that stalknet thinks so likely, or that the linker found."""
+    stems = survey.take(survey.on_main_stem)
     linker_gaps = _gaps(places, stems.centres, stems.radii)
     return np.minimum(_gaps_to(places, stalks.main_stems, chance), linker_gaps)
 
